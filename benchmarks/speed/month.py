@@ -37,18 +37,15 @@ def hour_of_input(start: int, queues: int) -> bytes:
     return b"".join(lines)
 
 
-def sizes(queues: int, hours: int, crowded: bool = False) -> list[int]:
+def sizes(queues: int, hours: int) -> list[int]:
     """At the start and the end, and after each day."""
     from stallwatch.formats.decoder import Decoder
     from stallwatch.formats.tally import Tally
     from stallwatch.schemas.settings import Settings
-    from stallwatch.stages import resting
     from stallwatch.stages.parcel import Parcel
     from stallwatch.stages.ticks import TickBuffer
     from stallwatch.tuning.player import Player
 
-    if crowded:
-        resting.CROWDED = 0
     settings = Settings()
     decoder, player = Decoder(settings.input, Tally()), Player(settings)
     buffer, found = TickBuffer(settings.time.tick), [reachable(player)]
@@ -80,6 +77,5 @@ def month(size: float) -> Iterator[Row]:
 
 
 def one_queue() -> Iterator[Row]:
-    awake, resting = (elsewhere(100, 2, crowded) for crowded in (False, True))
-    sizes = [f"{(found[-1] - found[0]) / 100 / 1e3:.0f} kB" for found in (awake, resting)]
-    yield Row("State of a queue with a full history", sizes[0], detail=f"{sizes[1]} when resting")
+    before, after = elsewhere(100, 2)
+    yield Row("State of a queue with a full history", f"{(after - before) / 100 / 1e3:.0f} kB")

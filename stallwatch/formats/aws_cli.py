@@ -84,7 +84,7 @@ def read_queue_attributes(document: Json, context: Context) -> None:
     subject = context.subject(System.SQS, cluster, name)
     for attribute, signal in _ATTRIBUTES.items():
         if attribute in attributes:
-            named = Named(Series(subject, signal.value, Form.LEVEL))
+            named = Named(Series(subject, signal, Form.LEVEL))
             context.add(named, context.time(None), number(attributes[attribute]))
     if policy := attributes.get("RedrivePolicy"):
         target = text(orjson.loads(policy)["deadLetterTargetArn"], "the redrive policy")

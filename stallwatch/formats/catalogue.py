@@ -12,11 +12,10 @@ from stallwatch.formats.labels import plain
 from stallwatch.formats.names import TABLES
 from stallwatch.formats.names.beans import BEANS, broker
 from stallwatch.formats.names.cloudwatch import NAMESPACES
-from stallwatch.formats.names.vocabulary import EVENTS, meaning
+from stallwatch.formats.names.vocabulary import EVENTS, SIGNALS, meaning
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import MetricRow
 from stallwatch.schemas.records import Form
-from stallwatch.schemas.vocabulary import Broker, Queue, Resource
 
 Index = dict[str, list[MetricRow]]
 
@@ -30,7 +29,7 @@ def catalogue(own_rows: Iterable[MetricRow]) -> Index:
 
 
 def suggestion(name: str, otherwise: str = "docs/metrics.md lists them") -> str:
-    close = get_close_matches(name, [*Queue, *Broker, *Resource], 1, cutoff=0.7)
+    close = get_close_matches(name, SIGNALS, 1, cutoff=0.7)
     return f"did you mean {close[0]}?" if close else otherwise
 
 

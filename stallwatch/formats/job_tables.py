@@ -29,7 +29,7 @@ def end_dump(context: Context) -> None:
     """Say that the table was whole at its latest time stamp."""
     _, end = context.dump_end
     for subject in sorted(context.dumped):
-        context.out.append(Sample(end, Series(subject, Queue.SNAPSHOT.value, Form.LEVEL), 1.0))
+        context.out.append(Sample(end, Series(subject, Queue.SNAPSHOT, Form.LEVEL), 1.0))
 
 
 def read_row(row: Json, context: Context) -> None:

@@ -43,7 +43,6 @@ class Sighting(Struct):
     found: dict[str, tuple[float, str]] = {}  # when each detector last found what
     calls: dict[str, Call] = {}
     signals: frozenset[str] = frozenset()
-    series: int = 0  # how many `signals` were gathered from
     job_events: bool = False
     dead_letter_of: str | None = None
 
@@ -53,9 +52,8 @@ class Sighting(Struct):
         self.symptoms = [finding.text for finding in watch.findings]
         for finding in watch.findings:
             self.found[finding.detector] = (self.at, finding.text)
-        if len(tracks := watch.aligner.tracks) != self.series:
-            self.series = len(tracks)
-            self.signals |= {track.series.signal for track in tracks}
+        if not (signals := watch.aligner.signals()) <= self.signals:
+            self.signals |= signals
         if isinstance(history := watch.history, QueuePast):
             self.job_events, self.dead_letter_of = history.jobs is not None, history.dead_letter_of
             if history.partitions and Queue.COMMITTED_OFFSET not in self.signals:

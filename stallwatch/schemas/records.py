@@ -71,7 +71,7 @@ class Series(Struct, frozen=True, order=True, cache_hash=True, gc=False, array_l
 class Sample(Struct, tag="sample", array_like=True, gc=False):
     ts: float
     series: Series
-    value: float  # finite: formats drop NaN and infinity, which mean "no value"
+    value: float  # finite, and negative only in a series that is not in the vocabulary
 
     @property
     def subject(self) -> Subject:
@@ -81,7 +81,7 @@ class Sample(Struct, tag="sample", array_like=True, gc=False):
 def dead_letter_pairing(ts: float, source: Subject, dead_letter_queue: str) -> Sample:
     subject = Subject(source.system, source.cluster, dead_letter_queue)
     labels = (("queue", source.name),)
-    return Sample(ts, Series(subject, Queue.DEAD_LETTER_OF.value, Form.LEVEL, "", labels), 1.0)
+    return Sample(ts, Series(subject, Queue.DEAD_LETTER_OF, Form.LEVEL, "", labels), 1.0)
 
 
 JobStep = Literal["queued", "started", "succeeded", "failed", "dead", "cancelled"]

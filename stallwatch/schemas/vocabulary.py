@@ -1,9 +1,14 @@
-"""The signals that detectors read. Every collector's spelling is mapped to one of these."""
+"""The signals that detectors read. Every collector's spelling is mapped to one of these.
 
-from enum import StrEnum
+They are plain constants, since a member of an enum takes ten times as long to look up.
+"""
 
 
-class Queue(StrEnum):
+def signals_of(group: type) -> list[str]:
+    return [signal for name, signal in vars(group).items() if name.isupper()]
+
+
+class Queue:
     """Shared by the queues of every system. The label `kind` splits one by job class."""
 
     # Events
@@ -39,7 +44,7 @@ class Queue(StrEnum):
     DEAD_LETTER_OF = "dead_letter_of"  # the subject takes the dead letters of the label `queue`
 
 
-class Broker(StrEnum):
+class Broker:
     """Of a Kafka cluster. A series' instance is the broker or controller that reported it."""
 
     # Levels
@@ -84,7 +89,7 @@ class Broker(StrEnum):
     FAILED_FETCHES = "failed_fetches"
 
 
-class Resource(StrEnum):
+class Resource:
     """Of what workers depend on: their memory, their database and their Redis."""
 
     MEMORY_BYTES = "memory_bytes"  # of a worker or of Redis
@@ -98,7 +103,7 @@ class Resource(StrEnum):
     COMMANDS = "commands"  # events, of Redis
 
 
-class Monitor(StrEnum):
+class Monitor:
     """Of one of our own inputs, which is the subject's name."""
 
     UNREACHABLE = "unreachable"  # seconds so far, or 0; the label `reason` says why

@@ -1,43 +1,34 @@
 """Lines up a subject's series in event time, and cuts them into slices."""
 
-from collections.abc import Iterator
 from functools import cached_property
+from itertools import compress, groupby
 from math import inf
-
-from msgspec import Struct
+from operator import attrgetter
 
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.records import Sample, Series
-from stallwatch.schemas.vocabulary import Broker, Queue, Resource
-from stallwatch.signals.slices import Reading, Slice
+from stallwatch.signals.shape import Bundle
+from stallwatch.signals.slices import Slice
 from stallwatch.signals.track import MISSED_SAMPLES, Track
+from stallwatch.signals.tracks import Tracks
 
 FURTHEST_BEHIND = 20 * MINUTE  # CloudWatch can be 15 minutes late
 USUAL_INTERVAL = MINUTE  # until a second sample shows better
-MOST_SERIES = 50_000
-SETTINGS = frozenset(
-    {
-        Queue.RETENTION,
-        Resource.MEMORY_LIMIT_BYTES,
-        Resource.MAX_CONNECTIONS,
-        Broker.DISK_SIZE_BYTES,
-    }
-)
-"""Levels that rarely change and may be reported rarely, so that nothing waits for them."""
-_new_tuple = tuple.__new__  # a named tuple's own constructor takes three times as long
+JOIN_EVERY = 10 * MINUTE
+_time, _value = attrgetter("ts"), attrgetter("value")
 
 
-class Aligner(Struct, dict=True):
-    tracks: list[Track] = []
-    cut: float | None = None  # the end of the last slice
+class Aligner(Tracks):
+    cut: float = -inf  # the end of the last slice
     heard: float = 0
     newest: float = 0
     interval: float = USUAL_INTERVAL
     delivery: float = 0
 
     @cached_property
-    def index(self) -> dict[Series, Track]:
-        return {track.series: track for track in self.tracks}
+    def _sliced(self) -> Bundle:
+        """The series of the last slice, which are nearly always those of the next."""
+        return Bundle([])
 
     def add(self, samples: list[Sample], arrived: float) -> tuple[int, list[Sample]]:
         """Take in samples, oldest first.
@@ -45,85 +36,102 @@ class Aligner(Struct, dict=True):
         Returns how many were refused, as too old or one series too many, and those that are for
         a time that is already sliced.
         """
-        index, cut = self.index, -inf if self.cut is None else self.cut
-        too_old = min(self.newest - FURTHEST_BEHIND, inf if self.cut is None else cut)
+        cut, latest = self.cut, samples[-1].ts
+        too_old = self.newest - FURTHEST_BEHIND
         refused, behind = 0, []
-        for sample in samples:
-            ts, track = sample.ts, index.get(sample.series)
-            if ts < too_old or (track is None and len(index) >= MOST_SERIES):
-                refused += 1
+        for together in (samples,) if samples[0].ts == latest else _by_time(samples):
+            ts = together[0].ts
+            if ts < too_old and (ts < cut or cut == -inf):
+                refused += len(together)
                 continue
-            if track is None:
-                series = sample.series
-                index[series] = Track(series, dict(series.labels), [(ts, sample.value)], arrived)
-            else:
-                track.add(ts, sample.value, arrived)
+            values = {sample.series: sample.value for sample in together}
+            if len(values) < len(together):  # of two values for one time, the greater counts
+                values = {sample.series: sample.value for sample in sorted(together, key=_value)}
+            if self.put(ts, values, arrived):
+                known = [sample for sample in together if sample.series in self.index]
+                refused, together = refused + len(together) - len(known), known
             if ts <= cut:
-                behind.append(sample)
-        if len(index) > len(self.tracks):  # in one order, so that sums round the same way
-            self.tracks = [index[series] for series in sorted(index)]
+                behind += together
         if refused < len(samples):
-            self.heard, self.newest = arrived, max(self.newest, samples[-1].ts)
+            self.heard = arrived
+            if latest > self.newest:
+                self.newest = latest
         return refused, behind
 
-    def slices(self, shortest: float) -> Iterator[Slice]:
+    def slices(self, shortest: float) -> list[Slice]:
         """Every slice that all the live series have now passed."""
-        if self.cut is not None and self.newest < self.cut + shortest:
-            return
-        heard, newest = self.heard, self.newest
+        start, newest, tracks = self.cut, self.newest, self.tracks
+        if newest < start + shortest:
+            return []
+        if len(tracks) == 1:
+            # The usual case of what follows: the series have all come once more, in good time.
+            track, seconds = tracks[0], newest - start
+            in_time = seconds <= 5 * track.interval and track.heard == self.heard
+            if in_time and track.times == [start, newest] and not track.is_setting:
+                self.cut, self.interval, self.delivery = newest, track.interval, track.delivery
+                shape, row = track.bundle.shape, track.read_next()
+                return [Slice(start, newest, seconds, track.interval, shape, row)]
+        return self._slices(shortest)
+
+    def _slices(self, shortest: float) -> list[Slice]:
+        heard, newest, first_cut = self.heard, self.newest, self.cut
         pacing, watermark, interval, delivery = [], inf, 0.0, 0.0
         for track in self.tracks:
-            latest = track.points[-1][0]
+            latest = track.times[-1]
             current = latest == newest and track.heard == heard
-            if track.series.signal not in SETTINGS and (current or self._is_live(track)):
+            if not track.is_setting and (current or self._is_live(track)):
                 pacing.append(track)
                 watermark = latest if latest < watermark else watermark
                 interval = track.interval if track.interval > interval else interval
                 delivery = track.delivery if track.delivery > delivery else delivery
         if not pacing:
-            return
+            return []
         self.interval, self.delivery = interval or USUAL_INTERVAL, delivery
-        while (earliest := -inf if self.cut is None else self.cut + shortest) <= watermark:
+        slices = []
+        while (earliest := self.cut + shortest) <= watermark:
             end = min([track.first_from(earliest) for track in pacing])
             # A few lost samples can be bridged; what happened during a longer gap is unknown.
-            bridged = self.cut is not None and end - self.cut <= max(5 * self.interval, 5 * MINUTE)
-            start = self.cut if self.cut is not None and bridged else end
-            self.cut = end
-            yield Slice(start, end, self.interval, self._read(start, end))
+            bridged = end - self.cut <= max(5 * self.interval, 5 * MINUTE)
+            start, self.cut = self.cut if bridged else end, end
+            slices.append(self._slice(start, end))
         if len(pacing) < len(self.tracks):
-            self._forget()
+            # Pods are renamed with every release, so ended series must not pile up.
+            tracks = self.tracks
+            self.keep([t for t in tracks if heard - t.heard < FURTHEST_BEHIND or self._is_live(t)])
+        if len(self.tracks) == 1:
+            vars(self).pop("_sliced", None)
+        elif first_cut // JOIN_EVERY != self.cut // JOIN_EVERY and slices:
+            self.join()
+        return slices
 
     def _is_live(self, track: Track) -> bool:
         """Judged against the subject's other series: if all stop, none is taken to have ended."""
-        if track.series.signal in SETTINGS:
+        if track.is_setting:
             return self.heard - track.heard < DAY
         patience = MISSED_SAMPLES * max(track.interval or self.interval, track.delivery)
-        behind = self.newest - track.points[-1][0]
+        behind = self.newest - track.times[-1]
         return self.heard - track.heard <= patience and behind <= FURTHEST_BEHIND + patience
 
-    def _read(self, start: float, end: float) -> dict[str, list[Reading]]:
-        readings: dict[str, list[Reading]] = {}
+    def _slice(self, start: float, end: float) -> Slice:
+        series: list[Series] = []
+        values: list[float] = []
         for track in self.tracks:
-            series, points = track.series, track.points
-            if points[-1][0] <= start < end and series.signal not in SETTINGS:
+            times = track.times
+            if times[-1] <= start < end and not track.is_setting:
                 continue
-            value = track.read(start, end)
-            age = end - points[0][0]
-            stale = age and age > MISSED_SAMPLES * (track.interval or self.interval)
-            if value is not None and (not stale or series.signal in SETTINGS):
-                reading = _new_tuple(Reading, (series.instance, track.labels, value))
-                if series.signal in readings:
-                    readings[series.signal].append(reading)
-                else:
-                    readings[series.signal] = [reading]
-        return readings
+            if times[0] == start and len(times) > 1 and times[1] == end:
+                series += track.bundle.series
+                values += track.read_next()
+                continue
+            row = track.read(start, end)
+            stale = end - times[0] > MISSED_SAMPLES * (track.interval or self.interval)
+            if track.is_setting or not stale:
+                series += compress(track.bundle.series, [value is not None for value in row])
+                values += [value for value in row if value is not None]
+        if series != self._sliced.series:
+            self._sliced = Bundle(series)
+        return Slice(start, end, end - start, self.interval, self._sliced.shape, values)
 
-    def _forget(self) -> None:
-        """Pods are renamed with every release, so ended series must not pile up."""
-        kept = []
-        for track in self.tracks:
-            if self.heard - track.heard < FURTHEST_BEHIND or self._is_live(track):
-                kept.append(track)
-            else:
-                del self.index[track.series]
-        self.tracks = kept
+
+def _by_time(samples: list[Sample]) -> list[list[Sample]]:
+    return [list(together) for _, together in groupby(samples, _time)]

@@ -8,7 +8,7 @@ from stallwatch.schemas.records import Sample
 from stallwatch.signals.slices import Slice
 
 
-class History(Struct, tag=True):
+class History(Struct, tag=True, gc=False):
     """A subject's recent past and norms, in bounded memory.
 
     It is saved as it stands, so its fields are msgspec types or `Norm`. After each slice is

@@ -9,7 +9,8 @@ class Norm(stats.Mean):
     def learn(self, value: float, weight: float, memory: float) -> None:
         """Take in a value. The past never weighs more than `memory`, in the unit of `weight`."""
         if weight > 0:
-            self.n = min(self.n, memory)
+            if self.n > memory:
+                self.n = memory
             self.update(value, weight)
 
     def usual(self, least: float = 0) -> float | None:

@@ -100,7 +100,7 @@ class ResourceHistory(History):
 
 def _sums(piece: Slice, signal: str) -> dict[str, float]:
     sums: dict[str, float] = {}
-    for instance, _, value in piece.readings.get(signal, ()):
+    for instance, _, value in piece.readings(signal):
         sums[instance] = sums.get(instance, 0) + value
     return sums
 
@@ -111,7 +111,7 @@ def _mark(spell: Spell, share: float | None, piece: Slice) -> None:
 
 
 def _main_thread_share(piece: Slice) -> float | None:
-    readings = piece.readings.get(Resource.CPU_SECONDS, [])
+    readings = piece.readings(Resource.CPU_SECONDS)
     main = [reading for reading in readings if reading.labels.get("thread") == "main"]
     if not readings or not piece.seconds:
         return None

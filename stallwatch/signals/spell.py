@@ -11,7 +11,7 @@ JITTER = 0.97
 """The next sample may come this share of an interval after the last."""
 
 
-class Spell(Struct):
+class Spell(Struct, gc=False):
     """An unbroken stretch in which a condition held. Missing data neither ends nor extends it."""
 
     since: float | None = None
@@ -20,6 +20,8 @@ class Spell(Struct):
     current: bool = False
 
     def mark(self, holds: bool | None, piece: Slice) -> None:
+        if not holds and self.since is None:
+            return
         unbroken = self.current and piece.seconds > 0
         self.current, self.interval = bool(holds), piece.interval
         if holds:
@@ -31,8 +33,10 @@ class Spell(Struct):
 
     def lasted(self, seconds: float, samples: int = 2) -> float | None:
         """The onset, if it holds now and has held for this long and for this many samples."""
+        if not self.current:
+            return None
         wait = max(seconds, (samples - 2 + JITTER) * self.interval)
-        return self.since if self.current and self.seconds >= wait else None
+        return self.since if self.seconds >= wait else None
 
     @property
     def unsettled(self) -> bool:

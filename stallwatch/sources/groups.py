@@ -101,7 +101,7 @@ class Groups(Poller):
         return {(p.topic, p.partition): a.offset for p, a in answers.items() if a.offset >= 0}
 
     def _sample(
-        self, now: float, name: str, signal: Queue, value: int, part: Partition | None = None
+        self, now: float, name: str, signal: str, value: int, part: Partition | None = None
     ) -> Sample:
         labels = (("partition", str(part[1])), ("topic", part[0])) if part else ()
         series = Series(Subject(System.GROUP, self.cluster, name), signal, Form.LEVEL, "", labels)

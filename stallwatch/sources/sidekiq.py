@@ -24,7 +24,7 @@ Labels = tuple[tuple[str, str], ...]
 
 RETRY_SET_EVERY = 30.0
 
-_REDIS_INFO: dict[str, tuple[Resource, Form, Labels]] = {
+_REDIS_INFO: dict[str, tuple[str, Form, Labels]] = {
     "used_memory": (Resource.MEMORY_BYTES, Form.LEVEL, ()),
     "maxmemory": (Resource.MEMORY_LIMIT_BYTES, Form.LEVEL, ()),
     "total_commands_processed": (Resource.COMMANDS, Form.TOTAL, ()),
@@ -135,7 +135,7 @@ class Sidekiq(Poller):
         self,
         now: float,
         name: str,
-        signal: Queue,
+        signal: str,
         value: float,
         form: Form = Form.LEVEL,
         labels: Labels = (),
@@ -144,7 +144,7 @@ class Sidekiq(Poller):
         return Sample(now, Series(subject, signal, form, labels=labels), float(value))
 
 
-def _queue_levels(name: str, processes: list[Process], now: float) -> dict[Queue, float]:
+def _queue_levels(name: str, processes: list[Process], now: float) -> dict[str, float]:
     started = [at for process in processes for at in process.started.get(name, ())]
     serving = [process for process in processes if name in process.threads]
     return {
@@ -155,7 +155,7 @@ def _queue_levels(name: str, processes: list[Process], now: float) -> dict[Queue
     }
 
 
-def _fleet_levels(processes: list[Process]) -> dict[Queue, int]:
+def _fleet_levels(processes: list[Process]) -> dict[str, int]:
     return {
         Queue.RUNNING: sum(process.busy for process in processes),
         Queue.WORKERS: sum(process.concurrency for process in processes if not process.quiet),

@@ -57,7 +57,7 @@ class Store:
     def queues(self) -> set[str]:
         return self._members("queues")
 
-    def totals(self) -> dict[Queue, int]:
+    def totals(self) -> dict[str, int]:
         ask = self._client.pipeline(transaction=False)
         ask.mget(f"{self._prefix}stat:processed", f"{self._prefix}stat:failed")
         for key in ("retry", "schedule", "dead"):

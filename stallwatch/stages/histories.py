@@ -23,6 +23,10 @@ DETECTORS: dict[type, Sequence[Detector]] = {
 }
 
 
+def context(history: QueueHistory, policy: Policy) -> list[Finding]:
+    return [finding for detect in queue.CONTEXT if (finding := detect(history, policy))]
+
+
 def new_history(subject: Subject) -> AnyHistory:
     if subject.system == System.KAFKA:
         return ClusterHistory()

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from stallwatch.schemas.records import (
     ALL_QUEUES,
+    Freeze,
     JobEvent,
     Record,
     Registry,
@@ -18,22 +19,23 @@ from stallwatch.signals.queue.jobs import PHASES
 from stallwatch.stages.watch import TABLE_READ
 
 IN_ORDER = frozenset({System.JOBS, System.METRIC, System.MONITOR})
-TOPICS = (System.GROUP, ALL_QUEUES)
 STATEMENTS = TABLE_READ | {Queue.INFO, Queue.DEAD_LETTER_OF}
+_time = attrgetter("ts")
 
 
 def _order(record: Record) -> tuple[object, ...]:
     """Any total order gives one result for any order of input. This one is also the likeliest."""
-    if isinstance(record, Sample):
-        return record.ts, 2, record.series, record.value
-    if isinstance(record, JobEvent):
+    if type(record) is JobEvent:
         phase, attempt = PHASES[record.event], record.attempt
         # An attempt is handed back after it started, and one with no number comes last.
         place = (attempt or inf) if phase else attempt and attempt + 0.5
-        rest = (record.event, record.subject, record.kind, record.worker, record.error)
-        return record.ts, 1, record.job, place, phase, rest, record.run_at or 0
+        rest = (record.subject, record.kind, record.worker, record.error, record.run_at or 0)
+        return record.ts, 1, record.job, place, phase, record.event, rest
+    if isinstance(record, Sample):
+        return record.ts, 2, record.series, record.value
     if isinstance(record, Registry):
         return record.ts, 0, record.subject, record.kinds
+    assert isinstance(record, Freeze)
     return record.ts, 3, record.subject, record.frozen
 
 
@@ -41,11 +43,13 @@ def separate(records: list[Record]) -> tuple[dict[Subject, list[Sample]], list[R
     """Most samples need only be in time order, by subject. The rest are put in a total order."""
     plain: dict[Subject, list[Sample]] = defaultdict(list)
     ordered: list[Record] = []
-    for record in sorted(records, key=attrgetter("ts")):
+    for record in sorted(records, key=_time):
         if type(record) is Sample and record.series.signal not in STATEMENTS:
             plain[record.series.subject].append(record)
         else:
             ordered.append(record)
-    for subject in [s for s in plain if s.system in IN_ORDER or (s.system, s.name) == TOPICS]:
-        ordered += plain.pop(subject)
-    return dict(sorted(plain.items())) if len(plain) > 1 else plain, sorted(ordered, key=_order)
+    for subject in [s for s in plain if s.system in IN_ORDER or s.name == ALL_QUEUES]:
+        if subject.system in IN_ORDER or subject.system == System.GROUP:
+            ordered += plain.pop(subject)
+    ordered.sort(key=_order)
+    return plain, ordered

@@ -2,10 +2,12 @@
 
 from typing import Any, TypeVar
 
-from msgspec import Raw, msgpack
+from msgspec import Raw, convert, msgpack
 
 from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.records import Series, Subject
 from stallwatch.signals.norm import Norm
+from stallwatch.signals.shape import Bundle, Name, Shape
 
 VERSION = 1
 State = TypeVar("State")
@@ -24,12 +26,21 @@ def load(saved: bytes, shape: type[State]) -> State:
     return msgpack.decode(state, type=shape, dec_hook=_revive)
 
 
-def _plain(norm: Norm) -> tuple[float, float]:
-    return norm.n, norm.get()
+def _plain(value: Norm | Bundle) -> object:
+    if isinstance(value, Bundle):
+        return value.series[0].subject, value.shape.plan(_names)
+    return value.n, value.get()
 
 
-def _revive(shape: type[Norm], plain: Any) -> Norm:
+def _names(shape: Shape) -> Raw:
+    return Raw(msgpack.encode(shape.names))
+
+
+def _revive(kind: type, plain: Any) -> Norm | Bundle:
+    if kind is Bundle:
+        subject, names = convert(plain, tuple[Subject, list[Name]])
+        return Bundle([Series(subject, *name) for name in names], restored=True)
     weight, mean = plain
-    norm = shape()
+    norm = Norm()
     norm.learn(mean, weight, weight)
     return norm

@@ -15,7 +15,6 @@ from stallwatch.schemas.settings import Settings
 from stallwatch.stages.desk import DESKS, Desk, desk_for
 from stallwatch.stages.guard import Guard
 from stallwatch.stages.parcel import Checkpoint, Gather, Parcel, Ticks
-from stallwatch.stages.resting import rest, snapshot_of
 from stallwatch.stages.shard import SHARDS, Shard, shards_for
 from stallwatch.stages.watch import Tap, Watch
 
@@ -64,7 +63,7 @@ class Router:
                 subject = record.series.subject if type(record) is Sample else record.subject
                 shards = routes.get(subject)
                 if shards is None:
-                    shards = routes[subject] = shards_for(record)
+                    shards = routes[subject] = shards_for(subject)
                 for shard in shards:
                     hands[shard].append(record)
             for ticks, hand in zip(dealt, hands, strict=True):
@@ -88,7 +87,7 @@ class ShardStep:
         if parcel.policies:
             old, self._shard = (
                 self._shard,
-                Shard(parcel.policies, snapshot_of(self._shard), self._tap),
+                Shard(parcel.policies, self._shard.snapshot(), self._tap),
             )
             self._shard.guard = old.guard
         late_before, refused_before = self._shard.late, self._shard.refused
@@ -97,7 +96,6 @@ class ShardStep:
             for tick, reports in self._shard.advance(parcel.ticks, parcel.clock):
                 for report in reports:
                     dealt[desk_for(report.subject)].setdefault(tick, []).append(report)
-        rest(self._shard, self._tap)
         parcels = [
             Parcel(list(ticks.items()), parcel.clock, parcel.receiver, n, save=parcel.save)
             for n, ticks in enumerate(dealt)
@@ -109,7 +107,7 @@ class ShardStep:
         parcels[0].late = self._shard.late - late_before
         parcels[0].refused = self._shard.refused - refused_before
         parcels[0].faults = self._shard.guard.take()
-        parcels[0].save = parcel.save and _adding(parcel.save, name, snapshot_of(self._shard))
+        parcels[0].save = parcel.save and _adding(parcel.save, name, self._shard.snapshot())
         return parcels
 
 

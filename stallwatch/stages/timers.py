@@ -1,42 +1,58 @@
 """When each subject of a shard is next looked at, if no record comes first."""
 
-from collections.abc import Iterator
 from heapq import heappop, heappush
 from math import inf
 
-from stallwatch.schemas.records import Subject
+from stallwatch.stages.watch import Terms, Watch
 
-SPARE = 32  # superseded entries that are not worth a sweep
+SPARE = 32  # superseded times that are not worth a sweep
+
+
+class Post(Terms, eq=False):
+    """A watch, and all that is kept beside it but not saved."""
+
+    watch: Watch
+    wake: float = inf
 
 
 class Timers:
     """A timer may fire early, and is then set again; so only a subject's earliest is kept."""
 
     def __init__(self) -> None:
-        self._wakes: dict[Subject, float] = {}
-        self._heap: list[tuple[float, Subject]] = []  # those, and some that were superseded
+        self._posts: dict[float, dict[Post, None]] = {}
+        self._heap: list[float] = []  # those times, and some at which nothing is due any more
 
     def __len__(self) -> int:
         return len(self._heap)
 
     def earliest(self) -> float:
-        return self._heap[0][0] if self._heap else inf
+        return self._heap[0] if self._heap else inf
 
-    def set(self, subject: Subject, wake: float) -> None:
-        if wake >= self._wakes.get(subject, inf):
+    def set(self, post: Post, wake: float) -> None:
+        if wake >= post.wake:
             return
-        self._wakes[subject] = wake
-        heappush(self._heap, (wake, subject))
+        self.cancel(post)
+        post.wake = wake
+        if wake in self._posts:
+            self._posts[wake][post] = None
+            return
+        self._posts[wake] = {post: None}
+        heappush(self._heap, wake)
         # An idle queue's timer is weeks away, and each of its samples supersedes it.
-        if len(self._heap) > 2 * len(self._wakes) + SPARE:
-            self._heap = sorted((at, each) for each, at in self._wakes.items())
+        if len(self._heap) > 2 * len(self._posts) + SPARE:
+            self._heap = sorted(self._posts)
 
-    def cancel(self, subject: Subject) -> None:
-        self._wakes.pop(subject, None)
+    def cancel(self, post: Post) -> None:
+        if post.wake < inf:
+            del self._posts[post.wake][post]
+            if not self._posts[post.wake]:
+                del self._posts[post.wake]
+            post.wake = inf
 
-    def fire(self, until: float) -> Iterator[Subject]:
-        while self._heap and self._heap[0][0] <= until:
-            wake, subject = heappop(self._heap)
-            if self._wakes.get(subject) == wake:
-                del self._wakes[subject]
-                yield subject
+    def fire(self, until: float) -> list[Post]:
+        fired: list[Post] = []
+        while self._heap and self._heap[0] <= until:
+            fired += self._posts.pop(heappop(self._heap), ())
+        for post in fired:
+            post.wake = inf
+        return fired

@@ -1,22 +1,22 @@
 """One subject in the first stage: its records in, its reports out."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable
 from math import inf
 
 from msgspec import Struct, field
 
-from stallwatch.detectors import queue, silence
+from stallwatch.detectors import silence
 from stallwatch.schemas.findings import Finding, Report
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
 from stallwatch.schemas.records import ALL_QUEUES, JobEvent, Sample, Subject, System
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.signals.aligner import SETTINGS, Aligner
+from stallwatch.signals.aligner import Aligner
 from stallwatch.signals.metric.history import MetricHistory
 from stallwatch.signals.queue.commons import Commons
 from stallwatch.signals.queue.history import QueueHistory
 from stallwatch.signals.queue.pacer import Pacer
-from stallwatch.stages.histories import DETECTORS, AnyHistory
+from stallwatch.signals.tracks import SETTINGS
+from stallwatch.stages.histories import DETECTORS, AnyHistory, context
 
 Tap = Callable[["Watch", Policy], None]
 """Is shown each step once it is judged, on a worker's thread, and must change nothing."""
@@ -28,7 +28,15 @@ SLOWEST_INTERVAL = 5 * MINUTE
 TABLE_READ = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT})
 
 
-class Watch(Struct, dict=True):
+class Terms(Struct, gc=False):
+    """What a subject is judged by."""
+
+    policy: Policy
+    commons: Commons
+    tap: Tap | None
+
+
+class Watch(Struct, gc=False):
     subject: Subject
     history: AnyHistory
     aligner: Aligner = field(default_factory=Aligner)
@@ -42,41 +50,43 @@ class Watch(Struct, dict=True):
     at: float | None = None  # the event time of a step that is not yet reported
     restate: bool = False
 
-    @cached_property
-    def taps(self) -> list[Tap]:
-        """No field, since they are not saved."""
-        return []
-
     def measure(self, samples: list[Sample], now: float) -> int:
         """Apply plain samples, oldest first. Returns how many came too late to be of use."""
-        self.thaw(now)
+        if self.frozen is not None:
+            self.thaw(now)
         refused, behind = self.aligner.add(samples, now)
-        for sample in sorted(behind, key=lambda sample: (sample.ts, sample.series, sample.value)):
-            self.history.amend(sample, self.aligner.interval)
+        if behind:
+            for sample in sorted(behind, key=lambda each: (each.ts, each.series, each.value)):
+                self.history.amend(sample, self.aligner.interval)
         # A source can still tell the settings of a subject that is silent.
-        if refused < len(samples) and any(s.series.signal not in SETTINGS for s in samples):
-            self.heard = now
+        for sample in samples if refused < len(samples) else ():
+            if sample.series.signal not in SETTINGS:
+                self.heard = now
+                break
         return refused
 
-    def take(self, record: Sample | JobEvent, now: float, policy: Policy, commons: Commons) -> bool:
+    def take(self, record: Sample | JobEvent, now: float, terms: Terms) -> bool:
         """Apply a record whose order matters. False if it came too late to be of use."""
         if self.frozen is not None:
             self.thaw(now)
         history = self.history
-        signal = record.series.signal if isinstance(record, Sample) else None
-        if isinstance(history, QueueHistory) and (signal is None or signal in TABLE_READ):
+        if type(history) is QueueHistory and (
+            type(record) is JobEvent or record.series.signal in TABLE_READ  # type: ignore[union-attr]
+        ):
             pacer = self.pacer = self.pacer or Pacer()
-            if not pacer.accepts(record.ts):
-                return False
-            if not pacer.take_within_frame(record, now, history, policy):
-                self._judge_each(pacer.take(record, now, history, policy, commons), policy)
-                self.restate |= signal == Queue.SNAPSHOT
+            if not pacer.take_within_frame(record, now, history, terms.policy):
+                if not pacer.accepts(record.ts):
+                    return False
+                for end in pacer.take(record, now, history, terms.policy, terms.commons):
+                    self._judge(end, terms)
+                self.restate |= type(record) is Sample and record.series.signal == Queue.SNAPSHOT
         elif not isinstance(record, Sample):
             return False
         elif isinstance(history, MetricHistory):
             if record.ts < history.newest:
                 return False
-            self._judge_each(history.take(record), policy)
+            for end in history.take(record):
+                self._judge(end, terms)
         else:
             return self._note(record, now)
         self.heard = now
@@ -113,12 +123,8 @@ class Watch(Struct, dict=True):
             return self.heard + self._silence_until_gone()
         return max(self.heard + silence.limit(self.aligner, policy), self.reported + MINUTE)
 
-    def due_no_sooner(self, policy: Policy) -> float:
-        """Cheap to ask after every sample, and a timer that fires early does no harm."""
-        return self.heard + min(2 * policy.pause, REPLACED) if not self.pacer else self.due(policy)
-
     def _should_report(self) -> bool:
-        return self.aligner.cut is not None and self.history.should_report()
+        return self.aligner.cut > -inf and self.history.should_report()
 
     def _silence_until_gone(self) -> float:
         if self.frozen is not None:
@@ -135,43 +141,43 @@ class Watch(Struct, dict=True):
         """A series with gaps keeps the baseline that took it weeks to learn."""
         return isinstance(self.history, MetricHistory) and now - self.heard < FORGOTTEN
 
-    def look(self, now: float, policy: Policy, commons: Commons) -> Report | None:
+    def look(self, now: float, terms: Terms) -> Report | None:
         """Advance as far as the data allows, and report if the second stage needs to know."""
-        history, silent = self.history, now - self.heard
-        if silent >= self._silence_until_gone():
-            self.unwell = -inf
-            return Report(self.subject, now, gone=True)
-        if self.frozen is not None and self.at is None and silent:
-            return None
-        if self.pacer and isinstance(history, QueueHistory):
-            self._judge_each(self.pacer.run_to(now, history, policy, commons), policy)
+        history, policy, silent = self.history, terms.policy, now - self.heard
+        if silent:
+            if silent >= self._silence_until_gone():
+                self.unwell = -inf
+                return Report(self.subject, now, gone=True)
+            if self.frozen is not None and self.at is None:
+                return None
+        if self.pacer and type(history) is QueueHistory:
+            while self.pacer.due(history, policy) <= now:
+                self._judge(self.pacer.cut_next(history, policy, terms.commons), terms)
         else:
-            self._judge_each(self._absorb_slices(policy, commons), policy)
+            for piece in self.aligner.slices(policy.pause / 10):
+                if type(history) is QueueHistory:
+                    history.absorb_among(piece, policy, terms.commons)
+                    if self.subject.name == ALL_QUEUES:
+                        running, service = history.now.running, history.norms.service
+                        terms.commons.note_running(piece.end, running, service)
+                else:
+                    history.absorb(piece, policy)
+                self._judge(piece.end, terms)
             if silent and self._should_report():
-                return self._report_silence(now, policy, commons)
+                return self._report_silence(now, policy, terms.commons)
         return None if self.at is None else self._report(now, self.at, policy)
 
-    def _absorb_slices(self, policy: Policy, commons: Commons) -> Iterator[float]:
-        history = self.history
-        for piece in self.aligner.slices(policy.pause / 10):
-            if isinstance(history, QueueHistory):
-                history.absorb(piece, policy, commons)
-                if self.subject.name == ALL_QUEUES:
-                    commons.note_running(piece.end, history.now.running, history.norms.service)
-            else:
-                history.absorb(piece, policy)
-            yield piece.end
-
-    def _judge_each(self, steps: Iterable[float], policy: Policy) -> None:
-        history = self.history
-        for self.at in steps:
-            found = [f for detect in DETECTORS[type(history)] if (f := detect(history, policy))]
-            if found and isinstance(history, QueueHistory):
-                found += [f for detect in queue.CONTEXT if (f := detect(history, policy))]
-            self.findings = found
-            for tap in self.taps:
-                tap(self, policy)
-            history.learn(found, policy)
+    def _judge(self, at: float, terms: Terms) -> None:
+        history, policy, found = self.history, terms.policy, []
+        for detect in DETECTORS[type(history)]:
+            if finding := detect(history, policy):
+                found.append(finding)
+        if found and type(history) is QueueHistory:
+            found += context(history, policy)
+        self.at, self.findings = at, found
+        if terms.tap:
+            terms.tap(self, policy)
+        history.learn(found, policy)
 
     def _report(self, now: float, at: float, policy: Policy) -> Report | None:
         history, restate = self.history, self.restate
@@ -193,9 +199,9 @@ class Watch(Struct, dict=True):
     def _check_in(self, policy: Policy) -> float:
         """Queues that share workers are diagnosed by one another's numbers."""
         history = self.history
-        if not isinstance(history, QueueHistory):
+        if type(history) is not QueueHistory:
             return SLOWEST_INTERVAL
-        if history.retries.counts and not history.measures(Queue.FINISHED):
+        if history.retries and not history.measures(Queue.FINISHED):
             return 0  # its retries may be what names the failures of all queues
         shared = history.now.all_running is not None or self.subject.name == ALL_QUEUES
         busy_worker = history.jobs is not None and history.now.waiting

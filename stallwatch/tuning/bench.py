@@ -88,7 +88,7 @@ class Bench:
         for tick, records in _joined(self._shelves[subject].read() for subject in needed):
             hands = defaultdict[tuple[int, ...], list[Record]](list)
             for record in records:
-                hands[shards_for(record)].append(record)
+                hands[shards_for(record.subject)].append(record)
             for place, hand in hands.items():
                 if place not in shards:
                     shards[place] = Shard(settings, self._saved(f"shard {place[0]}"))

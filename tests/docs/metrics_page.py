@@ -5,7 +5,7 @@ from pathlib import Path
 from stallwatch.formats.names import TABLES
 from stallwatch.formats.names.beans import BEANS
 from stallwatch.formats.names.vocabulary import EVENTS
-from stallwatch.schemas.vocabulary import Broker, Queue, Resource
+from stallwatch.schemas.vocabulary import Broker, Queue, Resource, signals_of
 
 PAGE = Path(__file__).parents[2] / "docs" / "metrics.md"
 MARK = "<!-- The rest is generated: make docs -->"
@@ -39,8 +39,8 @@ def page():
     vocabulary = [
         [
             title,
-            code(*(s for s in kind if s in EVENTS)),
-            code(*(s for s in kind if s not in EVENTS)),
+            code(*(s for s in signals_of(kind) if s in EVENTS)),
+            code(*(s for s in signals_of(kind) if s not in EVENTS)),
         ]
         for title, kind in (("Queues", Queue), ("Kafka", Broker), ("Resources", Resource))
     ]

@@ -7,7 +7,7 @@ from stallwatch.formats.tally import Tally
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input, MetricRow
 from stallwatch.schemas.records import ALL_QUEUES, Form
-from stallwatch.schemas.vocabulary import Broker
+from stallwatch.schemas.vocabulary import Broker, signals_of
 from tests.formats.reading import NOW, Read, lines, series_of
 
 ROWS = [row for table in TABLES.values() for row in table]
@@ -77,7 +77,7 @@ def test_rows_give_events_a_form_and_levels_none():
 
 
 def test_every_broker_signal_has_a_spelling():
-    assert set(Broker) <= {row.signal for row in ROWS}
+    assert set(signals_of(Broker)) <= {row.signal for row in ROWS}
 
 
 def test_a_per_process_gauge_is_a_part_and_a_shared_gauge_a_copy():

@@ -17,7 +17,7 @@ def incidents(records, settings=None, *, delay=lambda record: 0, restart_every=N
     settings = settings or Settings()
     tick, ticks = settings.time.tick, defaultdict(list)
     for record in records:
-        if shards_for(record):
+        if shards_for(record.subject):
             ticks[ceil((record.ts + delay(record)) / tick) * tick].append(record)
     shard, desk, messages = Shard(settings, None, tap), Desk(settings, None), []
     for number, (end, arrived) in enumerate(sorted(ticks.items()), start=1):

@@ -22,7 +22,7 @@ RESULT = json.dumps(
 
 
 def watched(records):
-    return sorted({record.subject.name for record in records if shards_for(record)})
+    return sorted({record.subject.name for record in records if shards_for(record.subject)})
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from stallwatch.signals.queue.past import TREND, QueuePast
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:
     now = queue.now
-    if not (now.age if now.waiting is None else now.waiting):
+    if queue.is_prompt or not (now.age if now.waiting is None else now.waiting):
         return None
     capacity, objective = queue.capacity(), queue.objective(policy)
     wait = queue.wait(now, capacity)

@@ -8,7 +8,9 @@ from stallwatch.signals.queue.past import QueuePast
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:
-    span = None if queue.counts_failures else queue.failing(policy, by_job=False)
+    if not queue.excess_failures or queue.counts_failures:
+        return None
+    span = queue.failing(policy, by_job=False)
     if span is None:
         return None
     usual = queue.usual_failure()

@@ -17,7 +17,7 @@ IN_A_ROW = 5  # different jobs of a kind that seldom fails
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:
-    if not queue.counts_failures:
+    if not (queue.excess_failures or queue.streaks or queue.now.kinds) or not queue.counts_failures:
         return None
     span, usual = queue.failing(policy, by_job=queue.jobs is not None), queue.usual_failure()
     if span and not (usual is None and queue.keeping_up()):
@@ -42,8 +42,8 @@ def _failing_kind(queue: QueuePast, policy: Policy) -> Finding | None:
         lasting = streak.until - streak.since >= policy.pause
         if jobs >= IN_A_ROW and lasting and (queue.usual_failure(kind) or 0) < 0.1:
             return _finding(queue, kind, streak.tally, streak.since, streak.until)
-    tallies = queue.now.kinds.items()
-    for kind in sorted(k for k, t in tallies if k and t.failed > MOSTLY / 2 * t.finished):
+    failed = [(kind, tally) for kind, tally in queue.now.kinds.items() if tally.failed and kind]
+    for kind in sorted([k for k, t in failed if t.failed > MOSTLY / 2 * t.finished]):
         usual = queue.usual_failure(kind)
         if usual is None:
             continue

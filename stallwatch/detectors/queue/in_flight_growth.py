@@ -12,8 +12,10 @@ from stallwatch.signals.queue.stalls import TRICKLE
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:
     running, service = queue.now.running or 0, queue.norms.service
+    if service is None or running < 10:
+        return None
     usual = queue.norms.running.usual()
-    if service is None or usual is None or running < max(10, 2 * usual):
+    if usual is None or running < 2 * usual:
         return None
     if queue.jobs and (hung := queue.jobs.hung(queue.now.end)):
         return _never_ending(queue, queue.jobs, hung, policy)

@@ -26,8 +26,8 @@ class Bean(NamedTuple):
     home: Home
     name: str
     kind: Literal["gauge", "meter", "timer"]
-    signal: Broker
-    counted: Broker | None = None  # what a timer's count is
+    signal: str
+    counted: str | None = None  # what a timer's count is
 
 
 REPLICAS = Home("server_ReplicaManager", ("replica_manager",))

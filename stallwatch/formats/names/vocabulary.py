@@ -2,9 +2,10 @@
 
 from stallwatch.formats.labels import plain
 from stallwatch.schemas.records import Form, System
-from stallwatch.schemas.vocabulary import Broker, Queue, Resource
+from stallwatch.schemas.vocabulary import Broker, Queue, Resource, signals_of
 
-EVENTS = frozenset[str](
+SIGNALS = [*signals_of(Queue), *signals_of(Broker), *signals_of(Resource)]
+EVENTS = frozenset(
     {
         *(Queue.ARRIVED, Queue.STARTED, Queue.SUCCEEDED, Queue.FAILED, Queue.FINISHED),
         *(Queue.DIED, Queue.WORK_SECONDS, Queue.EMPTY_POLLS),
@@ -17,10 +18,10 @@ EVENTS = frozenset[str](
 )
 _EVENT_ENDINGS = {"": Form.COUNT, "_total": Form.TOTAL, "_rate": Form.RATE}
 _MEANINGS = {
-    plain(signal + ending): (signal.value, form)
-    for signal in (*Queue, *Broker, *Resource)
+    plain(signal + ending): (signal, form)
+    for signal in SIGNALS
     for ending, form in (_EVENT_ENDINGS if signal in EVENTS else {"": Form.LEVEL}).items()
-} | {"oldestageseconds": (Queue.OLDEST_AGE.value, Form.LEVEL)}
+} | {"oldestageseconds": (Queue.OLDEST_AGE, Form.LEVEL)}
 
 
 def meaning(name: str) -> tuple[str, Form] | None:
@@ -30,9 +31,9 @@ def meaning(name: str) -> tuple[str, Form] | None:
 
 def usual_system(signal: str) -> str:
     """Whose signal it is, where the input does not say."""
-    if signal in list(Broker):
+    if signal in signals_of(Broker):
         return System.KAFKA
-    if signal in list(Queue):
+    if signal in signals_of(Queue):
         return System.GROUP if signal.endswith("_offset") else "queue"
     if signal in (Resource.CPU_SECONDS, Resource.COMMANDS):
         return System.REDIS

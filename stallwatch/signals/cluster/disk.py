@@ -22,10 +22,12 @@ class Disk(Struct):
 
 
 def read_disks(disks: list[Disk], piece: Slice, policy: Policy) -> list[Disk]:
+    if not disks and piece.shape.places.keys().isdisjoint(SIGNALS):
+        return disks
     known = {(disk.broker, disk.name): disk for disk in disks}
     values: dict[tuple[str, str], dict[str, float]] = {}
     for signal in SIGNALS:
-        for instance, labels, value in piece.readings.get(signal, ()):
+        for instance, labels, value in piece.readings(signal):
             values.setdefault((instance, labels.get("disk", "")), {})[signal] = value
     for key, found in values.items():
         share, free, size = (found.get(signal) for signal in SIGNALS)

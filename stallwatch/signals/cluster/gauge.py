@@ -22,7 +22,7 @@ class Bounds(NamedTuple):
     suspect: float  # above this it is a fault even where nothing is known of the usual
 
 
-class Gauge(Struct):
+class Gauge(Struct, gc=False):
     """A number that is bad when high."""
 
     value: float = 0
@@ -36,21 +36,26 @@ class Gauge(Struct):
 
     def read(self, value: float | None, bounds: Bounds, piece: Slice) -> None:
         if value is None:
-            self.high.mark(None, piece)
-            self.unlearned = 0
+            self.miss(piece)
             return
         if self.high.seconds > DAY and value < 2 * bounds.suspect:
             self.norm = Norm()  # bearable, and lived with for a day: the new normal
             self.norm.learn(value, HOUR, HOUR)
-        limit = bounds.suspect if self.usual is None else max(bounds.harmless, HIGH * self.usual)
-        self.high.mark(value >= limit, piece)
-        self.value, self.unlearned = value, 0 if value >= limit else piece.seconds
+        is_high = value >= bounds.harmless and value >= (
+            bounds.suspect if self.usual is None else HIGH * self.usual
+        )
+        self.high.mark(is_high, piece)
+        self.value, self.unlearned = value, 0 if is_high else piece.seconds
+
+    def miss(self, piece: Slice) -> None:
+        self.high.mark(None, piece)
+        self.unlearned = 0
 
     def learn(self) -> None:
         self.norm.learn(self.value, self.unlearned, 6 * HOUR)
 
 
-class Flow(Struct):
+class Flow(Struct, gc=False):
     """A rate of traffic, of which a sudden rise or fall is worth a note."""
 
     rate: float = 0
@@ -64,8 +69,10 @@ class Flow(Struct):
         if self.shifted.seconds > HOUR:
             self.norm = Norm()
         usual = self.norm.usual(15 * MINUTE)
-        low, high = sorted((rate, rate if usual is None else usual))
+        low, high = rate if usual is None else usual, rate
+        if low > high:
+            low, high = high, low
         self.rate = rate
-        self.shifted.mark(high > max(SHIFT * low, trickle), piece)
+        self.shifted.mark(high > SHIFT * low and high > trickle, piece)
         if not self.shifted.current:
             self.norm.learn(rate, piece.seconds, HOUR)

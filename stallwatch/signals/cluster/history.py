@@ -41,12 +41,10 @@ class ClusterHistory(History):
     def absorb(self, piece: Slice, policy: Policy) -> None:
         self.now, self.interval = piece.end, piece.interval
         self.disks = disk.read_disks(self.disks, piece, policy)
-        # A disk's numbers come from the host, and go on when its broker has stopped.
-        kafka = {signal: r for signal, r in piece.readings.items() if signal not in disk.SIGNALS}
-        parts = by_instance(piece._replace(readings=kafka))
+        parts = by_instance(piece)
         self.roster.absorb(piece, parts, policy)
         self.replication.absorb(piece, parts)
-        self.quorum.absorb(piece, policy, self._unheard_controllers())
+        self.quorum.absorb(piece, policy, self._unheard_controllers)
         if self.replication.under_replicated == 0 and self.replication.harmed_since is None:
             self.roster.retire(piece, policy, keep_controllers=not self.quorum.active)
         if self.replication.harmed_since is not None:
@@ -59,17 +57,22 @@ class ClusterHistory(History):
         self.disturbed_at = max(self.disturbed_at, self.roster.restarted_at)
 
         for signal, trickle in TRICKLES.items():
-            events = add(total(own, signal) for own in parts.values())
+            if not piece.has(signal) and signal not in self.flows:
+                continue
+            events = add([total(own, signal) for own in parts.values()])
             rate = events / piece.seconds if events is not None and piece.seconds else None
-            self.flows.setdefault(signal, Flow()).read(rate, trickle, piece)
+            flow = self.flows.get(signal) or self.flows.setdefault(signal, Flow())
+            flow.read(rate, trickle, piece)
         leaders = self.leaders().values()
-        gap = max(leaders, default=0) - min(leaders, default=0)
-        self.lopsided.mark(gap >= 10 and max(leaders) > 2 * min(leaders), piece)
+        most, fewest = (max(leaders), min(leaders)) if leaders else (0, 0)
+        self.lopsided.mark(most - fewest >= 10 and most > 2 * fewest, piece)
 
     def down(self) -> dict[str, float]:
         """Brokers that do not report and that the cluster misses too, and since when."""
-        away = [(n, at) for n, at in self.roster.away().items() if self.roster.nodes[n].is_broker]
-        down = {}
+        down: dict[str, float] = {}
+        if not (gone := self.roster.away()):
+            return down
+        away = [(name, at) for name, at in gone.items() if self.roster.nodes[name].is_broker]
         for place, (name, since) in enumerate(away):
             if (onset := self._harm_on_leaving(since)) is not None:
                 down[name] = max(since, onset)

@@ -5,8 +5,18 @@ from msgspec import Struct, field
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.vocabulary import Broker
 from stallwatch.signals.cluster.gauge import Gauge
-from stallwatch.signals.cluster.readings import led, ticking, total
-from stallwatch.signals.cluster.requests import FAILURES, TIMED, Failures, Latency
+from stallwatch.signals.cluster.readings import ticking, total
+from stallwatch.signals.cluster.requests import (
+    FAILURES,
+    TIMED,
+    Failing,
+    Failures,
+    Latency,
+    Timing,
+    failings,
+    timings,
+)
+from stallwatch.signals.shape import Shape
 from stallwatch.signals.slices import Slice
 from stallwatch.signals.spell import Spell
 
@@ -15,7 +25,20 @@ BROKER_SIGNALS = (Broker.ISR_SHRINKS, Broker.OFFLINE_LOG_DIRS, Broker.BYTES_IN)
 """With COUNTS, what neither a dedicated controller nor kafka_exporter reports."""
 
 
-class Node(Struct):
+class _Reports:
+    """What one node reports, and where."""
+
+    def __init__(self, shape: Shape) -> None:
+        columns = shape.columns
+        counts = {s: [c.place for c in columns.get(s, ()) if not c.labels] for s in COUNTS}
+        self.counts = [(signal, places[0]) for signal, places in counts.items() if places]
+        self.as_broker = bool(self.counts) or any(signal in columns for signal in BROKER_SIGNALS)
+        parked = columns.get(Broker.PURGATORY, ())
+        self.purgatory = [(column.labels.get("request", ""), column.place) for column in parked]
+        self.timings, self.failings = timings(shape), failings(shape)
+
+
+class Node(Struct, gc=False):
     first_seen: float
     is_broker: bool = False
     is_controller: bool = False  # active or standby
@@ -33,9 +56,11 @@ class Node(Struct):
     failures: dict[str, Failures] = field(default_factory=dict)
 
     def absorb(self, own: Slice, policy: Policy, cluster_is_busy: bool) -> None:
-        self.counts = {s: value for s in COUNTS if (value := led(own, s)) is not None}
-        self.is_broker |= bool(self.counts) or any(s in own.readings for s in BROKER_SIGNALS)
-        self.is_controller |= Broker.ACTIVE_CONTROLLERS in own.readings
+        shape, values = own.shape, own.values
+        reports = shape.plan(_Reports)
+        self.counts = {signal: values[place] for signal, place in reports.counts}
+        self.is_broker |= reports.as_broker
+        self.is_controller |= Broker.ACTIVE_CONTROLLERS in shape.places
         if self.counts.get(Broker.UNDER_REPLICATED) or ticking(own, Broker.ISR_SHRINKS):
             self.complained_at = own.end
         if Broker.PARTITIONS in self.counts:
@@ -47,14 +72,29 @@ class Node(Struct):
             self.counts[Broker.OFFLINE_LOG_DIRS] = dead
         self.dead_disk.mark(None if dead is None else dead > 0, own)
         self.refused_isr_changes.mark(ticking(own, Broker.FAILED_ISR_UPDATES) > 0, own)
-        self.purgatory = {
-            labels.get("request", ""): value
-            for _, labels, value in own.readings.get(Broker.PURGATORY, ())
-        }
-        for request in TIMED:
-            self.latencies.setdefault(request, Latency()).absorb(own, request, policy)
-        for kind in FAILURES:
-            self.failures.setdefault(kind, Failures()).absorb(own, kind)
+        self.purgatory = {request: values[place] for request, place in reports.purgatory}
+        self._time_requests(own, reports.timings, policy)
+        self._count_failures(own, reports.failings if own.seconds else {})
+
+    def _time_requests(self, own: Slice, timings: dict[str, Timing], policy: Policy) -> None:
+        if not self.latencies.keys() >= timings.keys():
+            known = dict.fromkeys(timings) | self.latencies
+            self.latencies = {name: known[name] or Latency() for name in TIMED if name in known}
+        for request, latency in self.latencies.items():
+            if timing := timings.get(request):
+                latency.absorb(own, timing, policy)
+            else:
+                latency.miss(own)
+
+    def _count_failures(self, own: Slice, failings: dict[str, Failing]) -> None:
+        if not self.failures.keys() >= failings.keys():
+            known = dict.fromkeys(failings) | self.failures
+            self.failures = {kind: known[kind] or Failures() for kind in FAILURES if kind in known}
+        for kind, failures in self.failures.items():
+            if failing := failings.get(kind):
+                failures.absorb(own, failing, kind)
+            else:
+                failures.miss(own)
 
     def note_outage(self) -> None:
         if self.away_since is not None and self.away_since not in self.outages:

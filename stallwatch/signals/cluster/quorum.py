@@ -1,5 +1,6 @@
 """What the controllers say of themselves and of their work."""
 
+from collections.abc import Callable
 from math import ceil
 
 from msgspec import Struct, field
@@ -17,7 +18,7 @@ ELECTION_RATE = Bounds(harmless=3 / MINUTE, suspect=3 / MINUTE)
 QUEUED_EVENTS = Bounds(harmless=50, suspect=100)
 
 
-class Quorum(Struct):
+class Quorum(Struct, gc=False):
     active: list[str] = field(default_factory=list)
     reporting: int = 0
     headless: Spell = field(default_factory=Spell)
@@ -29,13 +30,14 @@ class Quorum(Struct):
     election_ms: float | None = None
     queue: Gauge = field(default_factory=Gauge)
 
-    def absorb(self, piece: Slice, policy: Policy, unheard: int) -> None:
+    def absorb(self, piece: Slice, policy: Policy, unheard: Callable[[], int]) -> None:
         """`unheard` controllers may be running, and even active, though they do not report."""
-        claims = piece.readings.get(Broker.ACTIVE_CONTROLLERS, [])
+        claims = piece.readings(Broker.ACTIVE_CONTROLLERS)
         # MSK reports one number for the cluster, perhaps as an average over its brokers.
-        self.active = sorted(r.instance for r in claims for _ in range(min(ceil(r.value), 9)))
+        self.active = [r.instance for r in claims if r.value for _ in range(min(ceil(r.value), 9))]
+        self.active.sort()
         self.reporting = len(claims)
-        unknown = not claims or (not self.active and unheard > 0)
+        unknown = not claims or (not self.active and unheard() > 0)
         self.headless.mark(None if unknown else not self.active, piece)
         self.split.mark(len(self.active) > 1 if claims else None, piece)
 

@@ -1,49 +1,70 @@
 """How the series of a Kafka cluster add up."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from stallwatch.schemas.vocabulary import Broker
-from stallwatch.signals.slices import Reading, Slice
+from stallwatch.signals.cluster import disk
+from stallwatch.signals.shape import Column, Shape
+from stallwatch.signals.slices import Slice
 
 
 def by_instance(piece: Slice) -> dict[str, Slice]:
     """What each process reported, in the order of their names."""
-    readings: dict[str, dict[str, list[Reading]]] = {}
-    for signal, all_readings in piece.readings.items():
-        for reading in all_readings:
-            readings.setdefault(reading.instance, {}).setdefault(signal, []).append(reading)
-    return {name: piece._replace(readings=readings[name]) for name in sorted(readings)}
+    return {name: piece.part(shape) for name, shape in piece.shape.plan(_instances)}
 
 
-def total(own: Slice, signal: str, request: str | None = None) -> float | None:
-    """One broker's total. The series without a topic already includes those with one."""
-    readings = [
-        reading
-        for reading in own.readings.get(signal, ())
-        if request is None or reading.labels.get("request", "").startswith(request)
-    ]
-    whole = [reading for reading in readings if "topic" not in reading.labels]
-    return sum(reading.value for reading in whole or readings) if readings else None
+def _instances(shape: Shape) -> list[tuple[str, Shape]]:
+    """A disk's numbers come from the host, and go on when its broker has stopped."""
+    own = defaultdict[str, dict[str, list[Column]]](dict)
+    for signal, columns in shape.columns.items():
+        for column in columns if signal not in disk.SIGNALS else ():
+            own[column.instance].setdefault(signal, []).append(column)
+    return [(name, Shape(own[name])) for name in sorted(own)]
+
+
+def totalled(shape: Shape, signal: str, request: str = "") -> list[int]:
+    """The places of one broker's total. The series without a topic includes those with one."""
+    columns = shape.columns.get(signal, ())
+    columns = [each for each in columns if each.labels.get("request", "").startswith(request)]
+    return [each.place for each in [c for c in columns if "topic" not in c.labels] or columns]
+
+
+def total(own: Slice, signal: str) -> float | None:
+    return own.sum_of(own.shape.plan(_totals).get(signal))
+
+
+def _totals(shape: Shape) -> dict[str, list[int]]:
+    return {signal: totalled(shape, signal) for signal in shape.columns}
 
 
 def led(own: Slice, signal: str) -> float | None:
     """A broker's count of its own partitions, as opposed to an exporter's flags for everyone's."""
-    return next((r.value for r in own.readings.get(signal, ()) if not r.labels), None)
+    for column in own.shape.columns.get(signal, ()):
+        if not column.labels:
+            return own.values[column.place]
+    return None
 
 
 def ticking(piece: Slice, signal: str) -> float:
     """A meter's events a second, or 0 for the trace that a one-minute rate never quite loses."""
-    rate = (piece.events(signal) or 0) / piece.seconds if piece.seconds else 0
+    events = piece.events(signal)
+    rate = events / piece.seconds if events and piece.seconds else 0
     return rate if rate * piece.interval > 0.5 else 0
 
 
 def add(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None
+    total = None
+    for value in values:
+        if value is not None:
+            total = value if total is None else total + value
+    return total
 
 
 def of_controller(piece: Slice, signal: str) -> float | None:
     """A cluster-wide number. Standby controllers repeat it, perhaps late, so it is never summed."""
-    active = {r.instance for r in piece.readings.get(Broker.ACTIVE_CONTROLLERS, ()) if r.value}
-    values = [r.value for r in piece.readings.get(signal, ()) if r.instance in active]
-    return max(values) if values else piece.greatest(signal)
+    if not (greatest := piece.greatest(signal)):
+        return greatest
+    columns, values = piece.shape.columns, piece.values
+    active = {c.instance for c in columns.get(Broker.ACTIVE_CONTROLLERS, ()) if values[c.place]}
+    return max([values[c.place] for c in columns[signal] if c.instance in active] or [greatest])

@@ -14,7 +14,7 @@ from stallwatch.signals.spell import Spell
 MOST_BOUTS = 100
 
 
-class Replication(Struct):
+class Replication(Struct, gc=False):
     """The gauges open and close a spell. The meters only explain it, as they never balance."""
 
     under_replicated: float | None = None
@@ -105,6 +105,6 @@ class Replication(Struct):
 def _under_replicated(piece: Slice, parts: dict[str, Slice]) -> float | None:
     """Leaders count their own partitions. Failing that, each kafka_exporter flags them all."""
     counted = add(led(own, Broker.UNDER_REPLICATED) for own in parts.values())
-    if counted is not None or Broker.UNDER_REPLICATED not in piece.readings:
+    if counted is not None or not piece.has(Broker.UNDER_REPLICATED):
         return counted
     return max(own.events(Broker.UNDER_REPLICATED) or 0 for own in parts.values())

@@ -1,12 +1,14 @@
 """How long one broker's requests take, and how many fail."""
 
 from math import inf
+from typing import NamedTuple
 
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.vocabulary import Broker
 from stallwatch.signals.cluster.gauge import HIGH, PROGRESS, Bounds, Gauge
-from stallwatch.signals.cluster.readings import total
+from stallwatch.signals.cluster.readings import totalled
 from stallwatch.signals.norm import Norm
+from stallwatch.signals.shape import Shape
 from stallwatch.signals.slices import Slice
 
 TIMED = ("Produce", "FetchConsumer", "FetchFollower", "Fetch")
@@ -36,9 +38,63 @@ STRAY_FAILURES = 0.05
 """A second. A few a minute are retries after a leader moved, whatever share they make."""
 
 
-def request_count(own: Slice, request: str) -> float | None:
-    counts = (total(own, signal, request) for signal in (Broker.TIMED_REQUESTS, Broker.REQUESTS))
-    return next((count for count in counts if count is not None), None)
+class Timing(NamedTuple):
+    """Where a broker's numbers for one type of request are."""
+
+    statistic: str  # the one that covers the most phases, so that they can be compared
+    times: dict[str, int]  # by signal
+    conversion: int | None
+    medians: list[int]
+    counts: list[int]
+
+
+class Failing(NamedTuple):
+    failed: list[int]
+    attempts: list[int]
+    by_topic: list[tuple[str, int]]
+
+
+def timings(shape: Shape) -> dict[str, Timing]:
+    found = {}
+    for request in TIMED:
+        by_statistic = _times(shape, request)
+        statistic = max(STATISTICS, key=lambda name: len(by_statistic.get(name, ())))
+        times = by_statistic.get(statistic, {})
+        conversion, counts = times.pop(Broker.CONVERSION_MS, None), _counts(shape, request)
+        if request == "Produce":
+            counts = counts or totalled(shape, Broker.PRODUCE_REQUESTS)
+        if times:
+            medians = list(by_statistic.get("0.5", {}).values())
+            found[request] = Timing(statistic, times, conversion, medians, counts)
+    return found
+
+
+def failings(shape: Shape) -> dict[str, Failing]:
+    found = {}
+    for kind, (failed, attempted) in FAILURES.items():
+        attempts = totalled(shape, attempted) or _counts(shape, kind.title())
+        if failed in shape.columns and (attempts or kind != "bytes"):
+            topics = [
+                (c.labels["topic"], c.place) for c in shape.columns[failed] if "topic" in c.labels
+            ]
+            found[kind] = Failing(totalled(shape, failed), attempts, topics)
+    return found
+
+
+def _counts(shape: Shape, request: str) -> list[int]:
+    timed = totalled(shape, Broker.TIMED_REQUESTS, request)
+    return timed or totalled(shape, Broker.REQUESTS, request)
+
+
+def _times(shape: Shape, request: str) -> dict[str, dict[str, int]]:
+    # A fetch is parked until there is data, and for longer when the cluster is idle.
+    parked = () if request == "Produce" else (Broker.REMOTE_MS, Broker.TOTAL_MS)
+    found: dict[str, dict[str, int]] = {}
+    for signal in (Broker.TOTAL_MS, Broker.CONVERSION_MS, *PHASES):
+        for place, _, _, labels in shape.columns.get(signal, ()):
+            if labels.get("request") == request and signal not in parked:
+                found.setdefault(labels.get("quantile", ""), {})[signal] = place
+    return found
 
 
 class Latency(Gauge):
@@ -54,34 +110,28 @@ class Latency(Gauge):
     to_beat: float = 0
     eased_at: float = 0
 
-    def absorb(self, own: Slice, request: str, policy: Policy) -> None:
-        by_statistic = _times(own, request)
-        # The statistic that covers the most phases, so that they can be compared.
-        self.statistic = max(STATISTICS, key=lambda name: len(by_statistic.get(name, ())))
-        times = by_statistic.get(self.statistic, {})
-        self.conversion_ms = times.pop(Broker.CONVERSION_MS, 0)
-        if not times:
-            self.read(None, SLOW_MS, own)
-            return
-        value = max(times.values())
-        self.phase = _phase(times, value)
-        count = request_count(own, request)
-        if count is None and request == "Produce":
-            count = total(own, Broker.PRODUCE_REQUESTS)
+    def absorb(self, own: Slice, timing: Timing, policy: Policy) -> None:
+        values, self.statistic = own.values, timing.statistic
+        self.conversion_ms = 0 if timing.conversion is None else values[timing.conversion]
+        value, count = own.most_of(timing.times.values()), own.sum_of(timing.counts)
+        if value >= SLOW_MS.harmless:
+            self.phase = _phase({signal: values[n] for signal, n in timing.times.items()}, value)
         if value > self.latest:
             self.rose_at, self.requests_since_rise = own.end, 0
-        self.latest, self.lowest = value, min(self.lowest, value)
+        if value < self.lowest:
+            self.lowest = value
+        self.latest = value
         self.requests_since_rise += RESERVOIR if count is None else count
 
         # With no requests a percentile freezes. With few, one stall stays in the tail for long.
-        median = max(by_statistic.get("0.5", {}).values(), default=0)
+        median = own.most_of(timing.medians)
         remembered = own.end - self.rose_at > policy.pause and self.requests_since_rise < RESERVOIR
         remembered = remembered and median < SLOW_MS.harmless <= value
         # A tail that was high from the first and has not grown is what a start-up left in it.
         warming_up = 0 < median < SLOW_MS.suspect <= value < 2 * self.lowest
         if count == 0 or remembered or warming_up:
             self.high.mark(False, own)
-            self.read(None, SLOW_MS, own)
+            self.miss(own)
         else:
             self.read(value, SLOW_MS, own)
             self._follow_easing(value, own.end)
@@ -96,18 +146,7 @@ class Latency(Gauge):
             self.to_beat = max(self.to_beat, value / HIGH)
 
 
-def _times(own: Slice, request: str) -> dict[str, dict[Broker, float]]:
-    # A fetch is parked until there is data, and for longer when the cluster is idle.
-    parked = () if request == "Produce" else (Broker.REMOTE_MS, Broker.TOTAL_MS)
-    found: dict[str, dict[Broker, float]] = {}
-    for signal in (Broker.TOTAL_MS, Broker.CONVERSION_MS, *PHASES):
-        for _, labels, value in own.readings.get(signal, ()):
-            if labels.get("request") == request and signal not in parked:
-                found.setdefault(labels.get("quantile", ""), {})[signal] = value
-    return found
-
-
-def _phase(times: dict[Broker, float], whole: float) -> str:
+def _phase(times: dict[str, float], whole: float) -> str:
     longest = max(PHASES, key=lambda signal: times.get(signal, 0))
     if times.get(longest, 0) >= whole / 3:
         return PHASES[longest]
@@ -121,16 +160,10 @@ class Failures(Gauge):
     is_share: bool = True
     topic: str = ""  # the one that has most of them
 
-    def absorb(self, own: Slice, kind: str) -> None:
-        failed_signal, all_signal = FAILURES[kind]
-        failed, attempts = total(own, failed_signal), total(own, all_signal)
-        if attempts is None:
-            attempts = request_count(own, kind.title())
-        elif kind == "bytes":
-            attempts += failed or 0  # rejected bytes are not counted as taken in
-        if failed is None or not own.seconds or (attempts is None and kind == "bytes"):
-            self.read(None, FAILING_SHARE, own)
-            return
+    def absorb(self, own: Slice, failing: Failing, kind: str) -> None:
+        failed, attempts = own.sum_of(failing.failed) or 0, own.sum_of(failing.attempts)
+        if attempts is not None and kind == "bytes":
+            attempts += failed  # rejected bytes are not counted as taken in
         if self.is_share != (attempts is not None):
             self.is_share, self.norm = attempts is not None, Norm()
         if attempts is None:
@@ -138,5 +171,5 @@ class Failures(Gauge):
         else:
             stray = failed < STRAY_FAILURES * own.seconds
             self.read(0 if stray else failed / max(attempts, failed), FAILING_SHARE, own)
-        by_topic = (r for r in own.readings[failed_signal] if "topic" in r.labels)
-        self.topic = next((r.labels["topic"] for r in by_topic if r.value > failed / 2), "")
+        if failed:
+            self.topic = next((t for t, n in failing.by_topic if own.values[n] > failed / 2), "")

@@ -13,7 +13,7 @@ LINGER = 3
 """Intervals for which a node that has stopped may still seem to be there."""
 
 
-class Roster(Struct):
+class Roster(Struct, gc=False):
     nodes: dict[str, Node] = field(default_factory=dict)
     missing: float | None = None  # brokers, by the cluster's own count
     short: Spell = field(default_factory=Spell)  # of brokers, by that count
@@ -26,7 +26,7 @@ class Roster(Struct):
     def absorb(self, piece: Slice, parts: dict[str, Slice], policy: Policy) -> None:
         busy = bool(piece.greatest(Broker.BYTES_IN))
         for name, own in parts.items():
-            node = self.nodes.setdefault(name, Node(piece.end))
+            node = self.nodes.get(name) or self.nodes.setdefault(name, Node(piece.end))
             node.absorb(own, policy, busy)
             if node.away_since is not None:
                 self._welcome(node, piece.end)
@@ -60,7 +60,7 @@ class Roster(Struct):
     def away(self) -> dict[str, float]:
         """Since when, the latest to leave first."""
         away = {name: n.away_since for name, n in self.nodes.items() if n.away_since is not None}
-        return dict(sorted(away.items(), key=lambda item: -item[1]))
+        return away and dict(sorted(away.items(), key=lambda item: -item[1]))
 
     def _welcome(self, node: Node, now: float) -> None:
         node.away_since, node.returned_at, self.restarted_at = None, now, now

@@ -19,9 +19,9 @@ class Backlog(Struct, array_like=True):
     clean: bool = True  # nothing else was wrong meanwhile
 
 
-class Batches(Struct):
+class Batches(Struct, array_like=True, gc=False):
     current: Backlog | None = None
-    past: list[Backlog] = []
+    past: tuple[Backlog, ...] = ()
 
     def close(self) -> None:
         """Remember the backlog, unless somebody had to add workers or mend something."""
@@ -30,7 +30,7 @@ class Batches(Struct):
             helped = backlog.finished / backlog.seconds > 1.5 * backlog.throughput
             if not helped:
                 recent = [old for old in self.past if old.since > backlog.since - MEMORY]
-                self.past = [*recent[1 - MOST_REMEMBERED :], backlog]
+                self.past = (*recent[1 - MOST_REMEMBERED :], backlog)
 
     def precedents(self, found: Backlog) -> int:
         """On how many earlier days a backlog like the one just found came at this hour."""

@@ -16,7 +16,9 @@ SURE = 14  # a log-likelihood: about one chance in a million
 
 
 def all_kinds(frame: Frame) -> tuple[float, float]:
-    again = sum([tally.failed_again for tally in frame.kinds.values()]) if frame.failed else 0
+    again = 0.0
+    for tally in frame.kinds.values() if frame.failed and frame.kinds else ():
+        again += tally.failed_again
     return (frame.failed or 0) - again, (frame.finished or 0) - again
 
 
@@ -32,7 +34,9 @@ def too_many(usual: float | None, policy: Policy) -> float:
     """The failure share that is a fault. One bad job in a hundred, retried, stays below it."""
     if policy.failure_share:
         return policy.failure_share
-    return 0.25 if usual is None else min(max(usual + 0.08, 1.5 * usual), (1 + usual) / 2)
+    if usual is None:
+        return 0.25
+    return usual + 0.08 if usual < 0.16 else min(1.5 * usual, (1 + usual) / 2)
 
 
 def failing_span(
@@ -101,5 +105,6 @@ def update_streaks(streaks: dict[str, Streak], frame: Frame) -> None:
             streak = streaks.setdefault(kind, Streak(frame.start, frame.end, KindTally()))
             streak.until = frame.end
             streak.tally.add(tally)
-    for kind in [kind for kind, streak in streaks.items() if streak.until < frame.end - 6 * HOUR]:
-        del streaks[kind]
+    for kind, streak in list(streaks.items()):
+        if streak.until < frame.end - 6 * HOUR:
+            del streaks[kind]

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 
 from msgspec import Struct
 
@@ -30,11 +29,15 @@ class KindTally(Struct, array_like=True, gc=False):
         self.repeated += other.repeated
         self.timed += other.timed
         self.work_seconds += other.work_seconds
-        self.longest = max(self.longest, other.longest)
+        if other.longest > self.longest:
+            self.longest = other.longest
         self.error = other.error or self.error
 
 
-class Frame(Struct, array_like=True):
+NO_KINDS: dict[str, KindTally] = {}  # shared by the frames that have none
+
+
+class Frame(Struct, array_like=True, gc=False):
     start: float
     end: float
     # Events within the frame
@@ -74,14 +77,19 @@ class Frame(Struct, array_like=True):
 class Span:
     """Consecutive frames taken together."""
 
+    __slots__ = ("end", "frames", "seconds", "start")
+
     def __init__(self, frames: Sequence[Frame]) -> None:
         self.frames = frames
         self.start, self.end = frames[0].start, frames[-1].end
         self.seconds = self.end - self.start
 
     def total(self, event: str) -> float | None:
-        known = [value for value in map(attrgetter(event), self.frames) if value is not None]
-        return max(0.0, sum(known)) if known else None
+        total = None
+        for frame in self.frames:
+            if (value := getattr(frame, event)) is not None:
+                total = value if total is None else total + value
+        return total if total is None or total > 0 else 0.0
 
     def rate(self, event: str) -> float | None:
         """Events a second, over the frames that know them."""
@@ -90,7 +98,7 @@ class Span:
             if (value := getattr(frame, event)) is not None:
                 total += value
                 seconds += frame.end - frame.start
-        return max(0, total) / seconds if seconds else None
+        return (total / seconds if total > 0 else 0.0) if seconds else None
 
     def mean(self, level: str) -> float | None:
         area = seconds = 0.0
@@ -110,14 +118,18 @@ class Span:
         totals: dict[str, KindTally] = {}
         for frame in self.frames:
             for kind, tally in frame.kinds.items():
-                totals.setdefault(kind, KindTally()).add(tally)
+                (totals.get(kind) or totals.setdefault(kind, KindTally())).add(tally)
         return totals
 
     def service(self) -> tuple[float, float] | None:
         """Mean seconds an attempt and the attempts behind that: timed, or else by Little's law."""
-        tallies = [tally for frame in self.frames for tally in frame.kinds.values()]
-        if timed := sum(tally.timed for tally in tallies):
-            return sum(tally.work_seconds for tally in tallies) / timed, timed
+        timed = work_seconds = 0.0
+        for frame in self.frames:
+            for tally in frame.kinds.values() if frame.kinds else ():
+                timed += tally.timed
+                work_seconds += tally.work_seconds
+        if timed:
+            return work_seconds / timed, timed
         running, throughput = self.mean("running"), self.rate("finished")
         if running is None or not throughput:
             return None

@@ -1,5 +1,8 @@
 """Whether a queue is healthy, and what it learns from the parts of its past that were."""
 
+from bisect import bisect_right
+from operator import attrgetter
+
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
 from stallwatch.schemas.vocabulary import Queue
@@ -17,6 +20,7 @@ UNPROVEN = 6 * HOUR  # with no success, after which an empty queue counts as wel
 FAILING = frozenset({"divergence", "failure_rate"})
 BACKLOGS = frozenset({"age_trend", "in_flight_growth", "backlog_split"})
 SIDE_EFFECTS = frozenset({"dead_letter_growth", "repeated_runs"})
+_end = attrgetter("end")
 
 
 class QueueHistory(QueueUpkeep):
@@ -24,20 +28,26 @@ class QueueHistory(QueueUpkeep):
     faulty_until: float = 0
 
     def learn(self, findings: list[Finding], policy: Policy) -> None:
-        now, found = self.now, {finding.detector: finding for finding in findings}
-        lull = found.get("arrivals_stopped")
-        self.lull_expected = (lull.expected or 0) if lull else 0
-        if now.arrived is not None and not lull:
+        now, lull = self.now, None
+        for finding in findings:
+            lull = finding if finding.detector == "arrivals_stopped" else lull
+        self.lull_expected, arrived = (lull.expected or 0) if lull else 0, now.arrived
+        if arrived is not None and not lull:
             quiet = now.end - (self.last_arrival or now.end)
-            self.season.learn(now.end, now.seconds, max(0, now.arrived), quiet)
-        if now.arrived is None or now.arrived > 0:
+            self.season.learn(now.end, now.end - now.start, arrived if arrived > 0 else 0, quiet)
+        if arrived is None or arrived > 0:
             self.last_arrival = now.end
-        if not found and not self.batches.current:
-            # Catching up after a fault is no more usual than the fault.
-            if now.waiting and now.end - self.faulty_until < NEW_NORMAL and not self.well(policy):
-                self.learned_until = now.end
-            self._learn_settled_frames(policy)
+        if findings or self.batches.current:
+            self._follow_trouble(findings, policy)
             return
+        # Catching up after a fault is no more usual than the fault.
+        if now.end - self.faulty_until < NEW_NORMAL and now.waiting and not self.well(policy):
+            self.learned_until = now.end
+        self._learn_settled_frames(policy)
+
+    def _follow_trouble(self, findings: list[Finding], policy: Policy) -> None:
+        now, found = self.now, {finding.detector: finding for finding in findings}
+        lull = "arrivals_stopped" in found
         head_still = any(finding.details.get("head_still") for finding in findings)
         if head_still or found.keys() - BACKLOGS - SIDE_EFFECTS:
             self.interrupted_until = now.end
@@ -58,13 +68,15 @@ class QueueHistory(QueueUpkeep):
 
     def _learn_settled_frames(self, policy: Policy) -> None:
         now = self.now
-        settled = now.end - min(SETTLING, (now.end - self.first_seen) / 3)
+        known_for = now.end - self.first_seen
+        settled = now.end - (SETTLING if known_for > 3 * SETTLING else known_for / 3)
         if self.stalls.current and now.waiting:
             settled = min(settled, self.stalls.current.since)
-        if settled - self.learned_until < min(LESSON, (now.end - self.first_seen) / 8):
+        if settled - self.learned_until < (LESSON if known_for > 8 * LESSON else known_for / 8):
             return
-        fresh = [f for f in self.frames if self.learned_until < f.end <= settled and f.seconds]
-        if fresh:
+        first = bisect_right(self.frames, self.learned_until, key=_end)
+        last = bisect_right(self.frames, settled, first, key=_end)
+        if fresh := [frame for frame in self.frames[first:last] if frame.end > frame.start]:
             span = Span(fresh)
             self.norms.learn(span, self._failures_are_usual(span, policy))
             self.learned_until = span.end
@@ -102,7 +114,7 @@ class QueueHistory(QueueUpkeep):
 
     def well(self, policy: Policy) -> bool:
         now = self.now
-        if 0 < self.last_measured < now.end or not now.seconds:
+        if 0 < self.last_measured < now.end or now.start == now.end:
             return False
         if self.dead_letter_of is not None:
             return now.died is not None
@@ -113,13 +125,17 @@ class QueueHistory(QueueUpkeep):
             return False
         if now.waiting == 0 or (now.waiting is None and now.age is None):
             return now.waiting == 0 or not self.measures(Queue.WAITING)
+        if self.is_prompt and not self.stalls.rounds:
+            return True
         if self.stalls.cadence:  # between rounds work piles up, so go by what the last one left
             now = min(self.last(self.window), key=lambda frame: frame.waiting or 0)
         wait, objective = self.wait(now, self.capacity()), self.objective(policy)
+        if wait is not None and wait < objective / 4:
+            return True
         waiting = [frame.waiting or 0 for frame in self.last(TREND)]
         if wait is None:
             return waiting[-1] <= max(waiting) / 2 or len(set(waiting)) == 1
-        return wait < objective / 4 or (wait < 0.8 * objective and waiting[-1] <= 1.1 * waiting[0])
+        return wait < 0.8 * objective and waiting[-1] <= 1.1 * waiting[0]
 
     def troubled_since(self, policy: Policy) -> float | None:
         now, stall = self.now, self.stalls.current
@@ -127,15 +143,18 @@ class QueueHistory(QueueUpkeep):
             return self.last_measured
         if stall and stall.waiting_since and now.end - stall.since >= self.patience(policy) / 3:
             return stall.since
-        if span := self.failing(policy, by_job=True, at_once=True):
+        if self.excess_failures and (span := self.failing(policy, by_job=True, at_once=True)):
             return span.start
-        if now.waiting and (self.wait(now, self.capacity()) or 0) >= self.objective(policy) / 10:
-            return self.backlogged_since
-        return None
+        if self.is_prompt or not now.waiting:
+            return None
+        wait = self.wait(now, self.capacity()) or 0
+        return self.backlogged_since if wait >= self.objective(policy) / 10 else None
 
     def should_report(self) -> bool:
         """An idle queue may be asleep, as SQS's metrics go, or deleted after it was drained."""
-        return len(self.frames) > 2 and not all(frame.idle for frame in self.last(SETTLING))
+        if len(self.frames) <= 2:
+            return False
+        return not (self.now.idle and all(frame.idle for frame in self.last(SETTLING)))
 
     def vitals(self) -> Facts:
         now = self.now
@@ -151,7 +170,9 @@ class QueueHistory(QueueUpkeep):
             "stalled_seconds": now.end - self.stalls.current.since if self.stalls.current else 0,
             "partitions": sum(not name.endswith("/") for name in self.partitions) or None,
         }
-        vitals = self.load(Span(self.last(self.window))) | self.stated | self.retries.vitals()
+        vitals = self.load(Span(self.last(self.window))) | self.stated
+        if self.retries:
+            vitals |= self.retries.vitals()
         vitals |= {name: value for name, value in numbers.items() if value is not None}
         if self.dead_letter_of is not None:
             vitals["dead_letter_of"] = self.dead_letter_of

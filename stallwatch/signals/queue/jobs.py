@@ -14,7 +14,9 @@ from stallwatch.signals.queue.frames import MOST_KINDS, Frame, KindTally
 MOST_JOBS = 200_000  # past this, jobs are counted but not followed one by one
 MOST_REMEMBERED = 20_000  # finished jobs, for twice this many or an hour at most
 CLOCK_SKEW = MINUTE  # between the machine that queues a job and the one that runs it
-PHASES = {"queued": 0, "started": 1, "failed": 2, "succeeded": 3, "dead": 3, "cancelled": 3}
+QUEUED, STARTED, FAILED, ENDED = range(4)
+PHASES = {"queued": QUEUED, "started": STARTED, "failed": FAILED}
+PHASES |= dict.fromkeys(("succeeded", "dead", "cancelled"), ENDED)
 FEWEST_HUNG = 10
 STARTS_PER_LOSS = 10  # no shipper loses the last event of one job in this many
 Stamp = tuple[float, int, int]  # time, attempt and phase: the order of one job's events
@@ -32,7 +34,7 @@ class Job(Struct, array_like=True, gc=False):
     serial: int = 0  # how many attempts the queue had started when this one did
 
 
-class Jobs(Struct):
+class Jobs(Struct, gc=False):
     """A job is in `jobs` and in at most one of `later`, `waiting`, `running` and `overdue`."""
 
     start: float  # of the frame being filled
@@ -63,39 +65,37 @@ class Jobs(Struct):
         return job in self.jobs or job in self.done or job in self.done_before
 
     def apply(self, event: JobEvent) -> None:
-        self.last_event = max(self.last_event, event.ts)
-        job = self.jobs.get(event.job)
+        ts, name, step = event.ts, event.job, event.event
+        if ts > self.last_event:
+            self.last_event = ts
+        job = self.jobs.get(name) or self._admit(event)
         if job is None:
-            job = self._admit(event)
-            if job is None:
-                return
-        phase = PHASES[event.event]
-        if event.event == "queued":
+            return
+        phase, (known_at, known_attempt, known_phase) = PHASES[step], job.stamp
+        if step == "queued":
             self.sees_arrivals = True
-            again = event.attempt or (job.announced and event.ts > job.stamp[0])
-            if again and job.stamp[2]:
-                phase = PHASES["failed"]  # it hands the attempt back
-            elif job.stamp[2] and event.ts < job.stamp[0] + CLOCK_SKEW:
+            if known_phase and (event.attempt or (job.announced and ts > known_at)):
+                phase = FAILED  # it hands the attempt back
+            elif known_phase and ts < known_at + CLOCK_SKEW:
                 self._announce(job)
                 return
-        stamp = (event.ts, event.attempt or job.stamp[1], phase)
-        if stamp <= job.stamp and phase < PHASES["dead"]:
+        stamp = (ts, event.attempt or known_attempt, phase)
+        if phase < ENDED and ts <= known_at and stamp <= job.stamp:
             return
-        next_attempt = stamp[1] > job.stamp[1] > 0
         job.stamp = stamp
-        was_waiting = self.waiting.get(job.kind, {}).pop(event.job, None)
-        began = self.running.pop(event.job, None) or self.overdue.pop(event.job, None)
+        was_waiting = self.waiting[job.kind].pop(name, None)
+        began = self.running.pop(name, None) or self.overdue.pop(name, None)
         job.kind = job.kind or self._kind(event.kind)
         if event.worker:
-            job.worker, self.workers[event.worker] = event.worker, event.ts
-        if was_waiting is not None and phase:
-            self.served[job.kind] = max(was_waiting, self.served.get(job.kind, 0))
-        if event.event == "queued":
+            job.worker, self.workers[event.worker] = event.worker, ts
+        if was_waiting is not None and phase and was_waiting > self.served.get(job.kind, 0):
+            self.served[job.kind] = was_waiting
+        if step == "queued":
             job.announced |= event.attempt > 1
-            self._schedule(event.job, job, max(event.ts, event.run_at or 0))
-        elif event.event == "started":
-            if began is not None and next_attempt:  # a table shows a retry in place only so
-                self._note_failure(event, job, began)
+            self._schedule(name, job, max(ts, event.run_at) if event.run_at else ts)
+        elif step == "started":
+            if began is not None and stamp[1] > known_attempt > 0:
+                self._note_failure(event, job, began)  # a table shows a retry in place only so
             self._start(event, job)
         else:
             self._end(event, job, began)
@@ -110,7 +110,7 @@ class Jobs(Struct):
                 self.done[event.job] = (ended[0], False)
                 if event.ts < ended[0] + CLOCK_SKEW:
                     return None
-        job = Job(self._kind(event.kind))
+        job = Job(event.kind if event.kind in self.waiting else self._kind(event.kind))
         if len(self.jobs) >= MOST_JOBS and event.event == "queued":
             if (event.run_at or 0) <= event.ts:
                 self.uncounted += 1
@@ -147,7 +147,7 @@ class Jobs(Struct):
             self.waiting[job.kind][name] = due
 
     def _start(self, event: JobEvent, job: Job) -> None:
-        if job.since:
+        if job.since and not job.announced:
             self._announce(job)  # it was due later, and is taken before we came to that time
         self.sees_starts = True
         self.started += 1
@@ -161,10 +161,12 @@ class Jobs(Struct):
             tally.finished += 1
             if began is not None:
                 tally.timed += 1
-                tally.work_seconds += max(0, event.ts - began)
-                tally.longest = max(tally.longest, event.ts - began)
+                if (seconds := event.ts - began) > 0:
+                    tally.work_seconds += seconds
+                    tally.longest = seconds if seconds > tally.longest else tally.longest
             if event.event == "succeeded":
-                self.latest_finished_start = max(self.latest_finished_start, began or 0)
+                if began and began > self.latest_finished_start:
+                    self.latest_finished_start = began
                 ended = self.done.get(event.job) or self.done_before.get(event.job)
                 if ended is not None and ended[1]:
                     tally.repeated += 1
@@ -197,24 +199,26 @@ class Jobs(Struct):
             self._drop_passed_over()
         if len(self.done) > MOST_REMEMBERED or end - self.done_since > HOUR / 2:
             self._forget(end)
-        tallies = self.kinds.values()
-        finished, failed = sum(t.finished for t in tallies), sum(t.failed for t in tallies)
+        arrived = finished = failed = 0.0
+        for tally in self.kinds.values():
+            arrived, finished = arrived + tally.arrived, finished + tally.finished
+            failed += tally.failed
         frame = Frame(self.start, end, kinds=self.kinds, died=self.died, moved=finished > 0)
         frame.finished, frame.succeeded, frame.failed = finished, finished - failed, failed
         if self.sees_starts or not (self.done or self.done_before):
             frame.started = self.started
             frame.running = len(self.running) + len(self.hung(end))
         if self.sees_arrivals:
-            oldest = [next(iter(jobs.values())) for jobs in self.waiting.values() if jobs]
-            frame.arrived = sum(tally.arrived for tally in tallies)
-            frame.waiting = sum(map(len, self.waiting.values())) + self.uncounted
-            frame.age = max(0, end - min(oldest, default=end))
+            waiting, oldest = self.uncounted, end
+            for jobs in filter(None, self.waiting.values()):
+                waiting, oldest = waiting + len(jobs), min(oldest, next(iter(jobs.values())))
+            frame.arrived, frame.waiting, frame.age = arrived, waiting, end - oldest
         self.start, self.kinds, self.started, self.died = end, {}, 0, 0
         return frame
 
     def hung(self, now: float) -> list[str]:
         """The overdue jobs, if they are too many to be lost events: a tenth of those started."""
-        for horizon in (0, now - HOUR / 2):
+        for horizon in (0, now - HOUR / 2) if len(self.overdue) >= FEWEST_HUNG else ():
             since = takewhile(lambda job: job[1] > horizon, reversed(self.overdue.items()))  # noqa: B023
             names = [name for name, _ in since][::-1]
             started = self.serial - self.jobs[names[0]].serial if names else 0
@@ -233,10 +237,13 @@ class Jobs(Struct):
     def _is_due_then(self, due: float, name: str) -> bool:
         """Not if it has since been cancelled, put off or started."""
         job = self.jobs.get(name)
-        return job is not None and job.since == due and job.stamp[2] != PHASES["started"]
+        return job is not None and job.since == due and job.stamp[2] != STARTED
 
     def _set_aside_overdue(self, now: float, run_limit: Callable[[str], float]) -> None:
-        limit, overtaken = cache(run_limit), self.latest_finished_start - CLOCK_SKEW
+        overtaken = self.latest_finished_start - CLOCK_SKEW
+        if next(iter(self.running.values()), overtaken) >= overtaken:
+            return
+        limit = cache(run_limit)
         for name, began in list(takewhile(lambda job: job[1] < overtaken, self.running.items())):
             if now - began > limit(self.jobs[name].kind):
                 self.overdue[name] = self.running.pop(name)
@@ -244,6 +251,8 @@ class Jobs(Struct):
     def _drop_passed_over(self) -> None:
         """Idle workers that take newer jobs of a kind show that the older ones are not there."""
         for kind, jobs in self.waiting.items():
+            if not jobs:
+                continue
             passed = self.served.get(kind, 0) - CLOCK_SKEW
             for name, _ in list(takewhile(lambda job: job[1] < passed, jobs.items())):  # noqa: B023
                 del jobs[name], self.jobs[name]

@@ -13,7 +13,7 @@ FEW_REPEATS = 0.02  # delivery at least once always repeats some
 ENOUGH_JOBS = 5
 
 
-class JobNorms(Struct, array_like=True):
+class JobNorms(Struct, array_like=True, gc=False):
     """Of the queue's jobs, or of one kind."""
 
     arrivals: Norm = field(default_factory=Norm)  # a second
@@ -30,7 +30,7 @@ class JobNorms(Struct, array_like=True):
             self.longest = max(tally.longest, self.longest * 0.5 ** (seconds / DAY))
 
 
-class Norms(Struct):
+class Norms(Struct, array_like=True, gc=False):
     overall: JobNorms = field(default_factory=JobNorms)
     kinds: dict[str, JobNorms] = {}
     throughput: Norm = field(default_factory=Norm)
@@ -39,11 +39,7 @@ class Norms(Struct):
     deaths: Norm = field(default_factory=Norm)  # a second
     repeats: Norm = field(default_factory=Norm)  # share of attempts
     peak_running: float = 0
-
-    @property
-    def service(self) -> float | None:
-        # Zero comes from jobs too short for the gauges or the time stamps to catch.
-        return self.overall.service.usual(ENOUGH_JOBS)
+    service: float | None = None  # the usual seconds an attempt; 0 if too short to measure
 
     def learn(self, span: Span, failures_are_usual: bool, repeats_are_usual: bool = False) -> None:
         seconds, kinds = span.seconds, span.kinds()
@@ -64,6 +60,7 @@ class Norms(Struct):
         if service := span.service():
             whole.work_seconds, whole.timed = service[0] * service[1], service[1]
         self.overall.learn(whole, seconds, failures_are_usual)
+        self.service = self.overall.service.usual(ENOUGH_JOBS)
         if whole.finished:
             repeated = sum(tally.repeated for tally in kinds.values())
             memory = max(FEW_JOBS, whole.finished / seconds * JOB_MEMORY)

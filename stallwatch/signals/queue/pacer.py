@@ -17,7 +17,7 @@ STRAY = 30 * DAY  # an event this far from all others has a wrong clock
 LONGEST_STEP = 5 * MINUTE
 
 
-class Pacer(Struct):
+class Pacer(Struct, gc=False):
     """Cuts frames as events pass, and in their absence as arrival time does."""
 
     queue: str = ""
@@ -36,15 +36,13 @@ class Pacer(Struct):
         self, record: JobEvent | Sample, arrived: float, history: QueueHistory, policy: Policy
     ) -> bool:
         """The usual case of `take`: an event that closes no frame."""
-        jobs, step = history.jobs, policy.pause / 10
-        if (
-            jobs is None
-            or self.resumed
-            or record.ts > jobs.start + step
-            or isinstance(record, Sample)
-        ):
+        jobs, ts, step = history.jobs, record.ts, policy.pause / 10
+        if jobs is None or self.resumed or type(record) is not JobEvent:
             return False
-        self._note_time(record.ts, arrived, step)
+        if not self.newest - STRAY < ts <= jobs.start + step:
+            return False
+        if ts > self.newest:
+            self._note_time(ts, arrived, step)
         jobs.apply(record)
         return True
 
@@ -85,39 +83,40 @@ class Pacer(Struct):
         if record.series.signal == Queue.SNAPSHOT and ts > jobs.start:
             yield self._cut(ts, history, policy, commons)
 
-    def run_to(
-        self, now: float, history: QueueHistory, policy: Policy, commons: Commons
-    ) -> Iterator[float]:
-        while self.due(history, policy) <= now:
-            assert history.jobs is not None
-            yield self._cut(self._next_cut(history.jobs, policy), history, policy, commons)
+    def cut_next(self, history: QueueHistory, policy: Policy, commons: Commons) -> float:
+        """For when that is due, though no event has closed the frame."""
+        assert history.jobs is not None
+        return self._cut(self._next_cut(history.jobs, policy), history, policy, commons)
 
     def due(self, history: QueueHistory, policy: Policy) -> float:
         return self._next_cut(history.jobs, policy) + self.lag if history.jobs else inf
 
     def _next_cut(self, jobs: Jobs, policy: Policy) -> float:
         """The longer nothing has happened, the less there is to gain by looking often."""
-        step, quiet = policy.pause / 10, jobs.start - max(self.newest, jobs.last_due)
-        longest = LONGEST_STEP if quiet < 2 * DAY else inf
-        end = jobs.start + max(step, min(quiet / 20, longest))
-        if jobs.later:
-            end = min(end, max(jobs.later[0][0], jobs.start) + step)
+        step = policy.pause / 10
+        end = jobs.start + step
+        if jobs.start - self.newest > 20 * step:
+            quiet = jobs.start - max(self.newest, jobs.last_due)
+            longest = LONGEST_STEP if quiet < 2 * DAY else inf
+            end = jobs.start + max(step, min(quiet / 20, longest))
+            if jobs.later:
+                end = min(end, max(jobs.later[0][0], jobs.start) + step)
         return floor(end / step + 1e-6) * step
 
     def _cut(self, end: float, history: QueueHistory, policy: Policy, commons: Commons) -> float:
         jobs = history.jobs
         assert jobs is not None
         peak = history.norms.peak_running
-        recent = [len(jobs.running), *(frame.running or 0 for frame in history.frames[-2:])]
+        recent = [len(jobs.running), *[frame.running or 0 for frame in history.frames[-2:]]]
         idle = max(recent) <= peak - max(1, peak / 4) or (not any(recent) and len(recent) > 2)
         frame: Frame = jobs.cut(end, lambda kind: history.run_limit(kind, policy), idle)
         frame.workers = history.stated.get(Queue.WORKERS)
-        history.unregistered = [
+        history.unregistered = tuple(
             kind
-            for kind, waiting in jobs.waiting.items()
+            for kind, waiting in (jobs.waiting.items() if commons.registered else ())
             if waiting and commons.is_registered(self.queue, kind) is False
-        ]
+        )
         if jobs.sees_arrivals and not history.measures(Queue.ARRIVED):
-            history.reported += [Queue.ARRIVED, Queue.WAITING]
+            history.reported |= {Queue.ARRIVED, Queue.WAITING}
         history.append(frame, policy)
         return end

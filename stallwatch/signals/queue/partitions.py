@@ -6,6 +6,7 @@ from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.signals.queue.commons import Commons
 from stallwatch.signals.queue.frames import Frame
+from stallwatch.signals.shape import Shape
 from stallwatch.signals.slices import Slice
 
 MARKERS = 2  # offsets that transaction markers take, which some clients never commit past
@@ -13,7 +14,7 @@ ABORTED = 20  # an aborted batch leaves a few more, on a partition that then res
 MOST_MARKS = 32
 
 
-class Partition(Struct, array_like=True):
+class Partition(Struct, array_like=True, gc=False):
     seen: float
     committed: float
     lag: float
@@ -122,15 +123,25 @@ def fill_from_offsets(
 
 
 def _by_partition(piece: Slice, signal: str) -> dict[str, float]:
-    """The finest values that were reported, as `topic/partition`, `topic/` or `/`."""
-    values: dict[str, float] = {}
-    detailed = set()
-    for _, labels, value in piece.readings.get(signal, ()):
-        topic, partition = labels.get("topic", ""), labels.get("partition", "")
-        name = f"{topic}/{partition}"
-        values[name] = max(value, values.get(name, 0))
-        if partition:
-            detailed.add(f"{topic}/")
-        if topic:
-            detailed.add("/")
-    return {name: value for name, value in values.items() if name not in detailed}
+    values = piece.values
+    return {
+        name: values[copies[0]] if len(copies) == 1 else max(values[place] for place in copies)
+        for name, copies in piece.shape.plan(_finest)[signal].items()
+    }
+
+
+def _finest(shape: Shape) -> dict[str, dict[str, list[int]]]:
+    """By signal, the finest that are reported of `topic/partition`, `topic/` and `/`."""
+    finest = {}
+    for signal in (Queue.WAITING, Queue.COMMITTED_OFFSET, Queue.END_OFFSET):
+        places: dict[str, list[int]] = {}
+        detailed = set()
+        for column in shape.columns.get(signal, ()):
+            topic, partition = column.labels.get("topic", ""), column.labels.get("partition", "")
+            places.setdefault(f"{topic}/{partition}", []).append(column.place)
+            if partition:
+                detailed.add(f"{topic}/")
+            if topic:
+                detailed.add("/")
+        finest[signal] = {name: own for name, own in places.items() if name not in detailed}
+    return finest

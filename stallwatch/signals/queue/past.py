@@ -21,8 +21,12 @@ TREND = 15 * MINUTE  # how far back a trend is followed
 ENOUGH_ATTEMPTS = 20  # to speak of a usual failure share
 
 
-class QueuePast(History):
+_NO_FRAME = Frame(0, 0)
+
+
+class QueuePast(History, gc=False):
     frames: list[Frame] = field(default_factory=list)
+    now: Frame = field(default_factory=lambda: _NO_FRAME)  # the last of them
     norms: Norms = field(default_factory=Norms)
     season: Season = field(default_factory=Season)
     stalls: Stalls = field(default_factory=Stalls)
@@ -31,11 +35,11 @@ class QueuePast(History):
     partitions: dict[str, Partition] = field(default_factory=dict)
     jobs: Jobs | None = None
     # The signals that were measured, as against worked out
-    reported: list[str] = field(default_factory=list)
+    reported: frozenset[str] = frozenset()
     # Levels that frames do not carry, such as the retention
     stated: dict[str, float] = field(default_factory=dict)
     # Waiting kinds that no registry lists
-    unregistered: list[str] = field(default_factory=list)
+    unregistered: tuple[str, ...] = ()
     shared_service: float | None = None  # the usual service time over all queues
     dead_letter_of: str | None = None
     ordered: bool = False  # a FIFO queue
@@ -50,20 +54,21 @@ class QueuePast(History):
     backlogged_since: float | None = None
     interrupted_until: float = 0  # the backlog that a stop or failures leave is no new trend
     lull_expected: float = 0  # the arrival rate that an open lull was found to lack
+    is_prompt: bool = False  # the wait is surely under a tenth of the objective
 
-    @property
-    def now(self) -> Frame:
-        return self.frames[-1]
+    def __post_init__(self) -> None:
+        if self.frames:
+            self.now = self.frames[-1]  # not the copy that was saved
 
     def last(self, seconds: float, after: float = 0) -> list[Frame]:
         """The frames that reach into the last `seconds`, and the newest in any case."""
-        frames, edge = self.frames, max(self.now.end - seconds, after)
-        first = len(frames) - 1
+        frames, edge = self.frames, self.now.end - seconds
+        first, edge = len(frames) - 1, edge if edge > after else after
         while first and frames[first - 1].end > edge:
             first -= 1
         return frames[first:]
 
-    def measures(self, signal: Queue) -> bool:
+    def measures(self, signal: str) -> bool:
         return signal in self.reported
 
     @property
@@ -73,8 +78,12 @@ class QueuePast(History):
 
     def objective(self, policy: Policy) -> float:
         """By default a job may wait as long as one job runs, which any busy queue asks of it."""
-        objective = policy.objective or max(DEFAULT_OBJECTIVE, self.norms.service or 0)
-        return min(objective, (self.retention(policy) or inf) / 2)
+        service = self.norms.service or 0
+        objective = policy.objective or (
+            service if service > DEFAULT_OBJECTIVE else DEFAULT_OBJECTIVE
+        )
+        retention = (policy.retention or self.stated) and self.retention(policy)
+        return min(objective, retention / 2) if retention else objective
 
     def critical_after(self, policy: Policy) -> float:
         return policy.critical_after or 3 * self.objective(policy)
@@ -131,14 +140,16 @@ class QueuePast(History):
 
     def capacity(self) -> float | None:
         """Attempts finished a second while work was waiting, or more if that has just risen."""
-        frames = self.last(self.window, self.interrupted_until)
-        waited = [bool(frame.waiting) for frame in frames]
-        busy = [f for i, f in enumerate(frames) if f.seconds and any(waited[max(0, i - 1) : i + 1])]
-        if not busy:
-            return None
-        span = Span(busy)
-        whole, latest = span.rate("finished"), span.thirds()[-1]
-        if whole is None or self.stalls.cadence or (latest.total("finished") or 0) < 20:
+        busy, waited = [], None
+        for frame in self.last(self.window, self.interrupted_until):
+            if (frame.waiting or waited) and frame.end > frame.start:
+                busy.append(frame)
+            waited = frame.waiting
+        whole = Span(busy).rate("finished") if busy else None
+        if whole is None or self.stalls.cadence:
+            return whole
+        latest = Span(busy[-(round(len(busy) / 3) or 1) :])
+        if (latest.total("finished") or 0) < 20:
             return whole
         return max(whole, latest.rate("finished") or 0)
 

@@ -13,10 +13,11 @@ class Retries(Struct):
     counts: dict[tuple[str, str], float] = {}  # by kind and error
     usual: dict[tuple[str, str], float] = {}  # follows the count down at once, and up in an hour
 
-    def absorb(self, piece: Slice) -> None:
-        readings = piece.readings.get(Queue.RETRYING, ())
+    def after(self, piece: Slice) -> "Retries | None":
+        """None if no retry set is reported."""
         self.counts = {
-            (r.labels.get("kind", ""), r.labels.get("error", "")): r.value for r in readings
+            (each.labels.get("kind", ""), each.labels.get("error", "")): piece.values[each.place]
+            for each in piece.shape.columns.get(Queue.RETRYING, ())
         }
         share = min(1, piece.seconds / HOUR) if piece.seconds else 1
         before = self.usual
@@ -24,6 +25,7 @@ class Retries(Struct):
             key: min(count, before.get(key, 0) + share * (count - before.get(key, 0)))
             for key, count in self.counts.items()
         }
+        return self if self.counts else None
 
     def vitals(self) -> Facts:
         growth = {key: count - self.usual[key] for key, count in self.counts.items()}

@@ -11,7 +11,7 @@ SLOT = HOUR / 2
 SLOTS_KEPT = int(15 * DAY / SLOT)  # two weeks, and a day to look around the edge
 
 
-class Season(Struct):
+class Season(Struct, array_like=True, gc=False):
     """Half-hour slots, oldest first. One that saw too little, or saw a fault, holds NaN."""
 
     slot: int = 0  # the one being filled, counted from the epoch
@@ -31,7 +31,8 @@ class Season(Struct):
             self.slot, self.arrived, self.seconds, self.lull = slot, 0, 0, 0
         self.arrived += arrived
         self.seconds += seconds
-        self.lull = max(self.lull, lull)
+        if lull > self.lull:
+            self.lull = lull
 
     def at_least(self, start: float, end: float, days_ago: int) -> tuple[float, float] | None:
         """The lowest rate and the longest lull at this time of an earlier day."""

@@ -1,13 +1,12 @@
 """Keeps a queue's past up to date, a frame at a time."""
 
-from msgspec import field
-
 from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.records import Form, Sample
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.signals.queue import failures, metrics
 from stallwatch.signals.queue.commons import Commons
 from stallwatch.signals.queue.frames import Frame
+from stallwatch.signals.queue.layout import layout_of
 from stallwatch.signals.queue.partitions import fill_from_offsets
 from stallwatch.signals.queue.past import QueuePast
 from stallwatch.signals.queue.retries import Retries
@@ -16,8 +15,6 @@ from stallwatch.signals.slices import Slice
 MOST_FRAMES = 80
 KEPT_FRAMES = 70  # room is made for several at once
 FRESH_FRAMES = 20
-STATED = (Queue.RETENTION, Queue.PROCESSES, Queue.QUIET_PROCESSES, Queue.LONGEST_RUN)
-FROM_PRODUCERS = frozenset({Queue.ARRIVED, Queue.RETENTION})
 AMENDABLE = {
     (Queue.ARRIVED, Form.COUNT): "arrived",
     (Queue.STARTED, Form.COUNT): "started",
@@ -28,28 +25,29 @@ AMENDABLE = {
 }
 
 
-class QueueUpkeep(QueuePast):
+class QueueUpkeep(QueuePast, gc=False):
     learned_until: float = 0
     unproven_since: float | None = None  # no job has succeeded since an interruption
     removed_dead: float = 0
-    retries: Retries = field(default_factory=Retries)
+    retries: Retries | None = None
 
-    def absorb(self, piece: Slice, policy: Policy, commons: Commons | None = None) -> None:
-        commons = commons or Commons()
-        self.interval = piece.interval
-        self.reported += [signal for signal in piece.readings if signal not in self.reported]
-        self.stated = {s: piece.greatest(s) or 0 for s in STATED if s in piece.readings}
-        frame, before = metrics.frame_of(piece), self.frames[-1] if self.frames else None
-        frame.all_running, self.shared_service = commons.running_during(piece), commons.service
-        if frame.retrying is not None or self.retries.counts:
-            self.retries.absorb(piece)
-        lags = piece.readings.get(Queue.WAITING)
-        if Queue.COMMITTED_OFFSET in piece.readings or (lags and "topic" in lags[-1].labels):
+    def absorb_among(self, piece: Slice, policy: Policy, commons: Commons) -> None:
+        """Like `absorb`, for a queue that shares some things with the rest of its cluster."""
+        layout, before = piece.shape.plan(layout_of), self.now if self.frames else None
+        self.interval, self.shared_service = piece.interval, commons.service
+        if (signals := layout.signals) is not self.reported:
+            self.reported = signals if signals >= self.reported else signals | self.reported
+        if layout.stated or self.stated:
+            self.stated = {signal: piece.greatest(signal) or 0 for signal in layout.stated}
+        frame = layout.frame(piece, commons.running_during(piece) if commons.running else None)
+        if frame.retrying is not None or self.retries:
+            self.retries = (self.retries or Retries()).after(piece)
+        if layout.by_partition:
             fill_from_offsets(frame, piece, self.partitions, commons)
-        if not FROM_PRODUCERS.issuperset(piece.readings):
-            self.last_measured, self.arrived_unmeasured = piece.end, 0
-        else:
+        if layout.from_producers_alone:
             self.arrived_unmeasured += frame.arrived or 0
+        else:
+            self.last_measured, self.arrived_unmeasured = piece.end, 0
         metrics.complete(frame, before, self.stated.get(Queue.LONGEST_RUN))
         if frame.waiting is None and not self.measures(Queue.WAITING):
             frame.waiting = metrics.estimate_waiting(frame, before)
@@ -58,21 +56,23 @@ class QueueUpkeep(QueuePast):
     def begin_jobs(self, at: float, policy: Policy) -> None:
         """Job events start, or start again after a gap."""
         self.interval, self.last_measured = policy.pause / 10, 0
-        self.reported += [s for s in (Queue.FINISHED, Queue.FAILED) if s not in self.reported]
+        self.reported |= {Queue.FINISHED, Queue.FAILED}
         self.stalls.current = None
         if self.jobs and not self.jobs.serial:
             self.first_seen = at
         self.append(Frame(at, at), policy)
 
     def append(self, frame: Frame, policy: Policy) -> None:
-        before = self.frames[-1] if self.frames else None
-        frame = self._count_deaths(frame, before)
+        before, stalls = self.now if self.frames else None, self.stalls
+        if frame.dead is not None or self.dead_letter_of is not None:
+            frame = self._count_deaths(frame, before)
         if frame.start < self.first_seen:
             self.first_seen = frame.start
         if frame.start == frame.end:  # after a gap, trends start again
             self.frames, self.backlogged_since, self.last_arrival = [], None, frame.end
-        self.stalls.step(frame, before, self.norms.throughput.get(), self.critical_after(policy))
-        if self.stalls.is_interruption(frame.end, self.norms.throughput.get(), policy.pause / 2):
+        usual = self.norms.throughput.get()
+        stalls.step(frame, before, usual, self.critical_after(policy) if stalls.current else 0)
+        if stalls.current and stalls.is_interruption(frame.end, usual, policy.pause / 2):
             self.interrupted_until = frame.end  # even one that is too short to page
         if frame.failed or self.excess_failures or self.streaks:
             self._follow_failures(frame, policy)
@@ -84,17 +84,38 @@ class QueueUpkeep(QueuePast):
             self.backlogged_since = frame.start
         if frame.succeeded or (frame.succeeded is None and frame.moved is not False):
             self.unproven_since = None
-        service = min(self.norms.service or 0, HOUR)
-        self.window = max(policy.pause, 2 * self.interval, 2 * self.stalls.cadence, 3 * service)
+        service = self.norms.service or 0
+        self.window = max(
+            policy.pause,
+            2 * self.interval,
+            2 * stalls.cadence if stalls.rounds else 0,
+            3 * service if service < HOUR else 3 * HOUR,
+        )
         self.frames.append(frame)
+        self.now = frame
         if len(self.frames) > MOST_FRAMES:
             self._make_room()
+        self.is_prompt = frame.waiting == 0 or self._surely_prompt(policy)
+
+    def _surely_prompt(self, policy: Policy) -> bool:
+        """Even if nothing else had finished in the window, which is far quicker to work out."""
+        now, frames = self.now, self.frames
+        if now.waiting is None or not now.finished:
+            return False
+        first, edge = len(frames) - 1, now.end - self.window
+        while first and frames[first - 1].end > edge:
+            first -= 1
+        wait = now.waiting * (now.end - frames[first].start) / now.finished
+        short = self.objective(policy) / 10
+        return 0 < wait < short and not (self.partitions and (now.age or 0) >= short)
 
     def _follow_failures(self, frame: Frame, policy: Policy) -> None:
-        failures.update_streaks(self.streaks, frame)
+        if frame.kinds or self.streaks:
+            failures.update_streaks(self.streaks, frame)
         failed, finished = failures.all_kinds(frame)
         excess = failed - failures.too_many(self.usual_failure(), policy) * finished
-        self.excess_failures = max(0, self.excess_failures + excess)
+        excess += self.excess_failures
+        self.excess_failures = excess if excess > 0 else 0
 
     def _make_room(self) -> None:
         """Old idle frames are joined first, so that a sparse queue remembers for longer."""
@@ -128,7 +149,7 @@ class QueueUpkeep(QueuePast):
 
     def amend(self, sample: Sample, interval: float) -> None:
         series = sample.series
-        name = AMENDABLE.get((series.signal, series.form))  # type: ignore[arg-type]
+        name = AMENDABLE.get((series.signal, series.form))
         if name is None or series.labels or series.instance or self.dead_letter_of is not None:
             return
         for before, frame in zip(self.frames, self.frames[1:], strict=False):
