@@ -73,9 +73,9 @@ class Following:
 
     def _files(self, files: list[str], position: float | None) -> Spool:
         tally = self.tallies[Spool.name] = Tally()
-        spool = spooled(files, self._settings, Decoder(self._settings.input, tally), self._since)
+        spool = spooled(files, self._settings, tally, self._since)
         spool.rewind(position)
-        report_problems(tally, spool.strays)
+        report_problems(tally, spool.strays, spool.from_the_future)
         if position is not None and spool.first <= position:
             log.warning("passing over what is older than the saved state; use `replay` for that")
         return spool
@@ -103,11 +103,7 @@ class Following:
         self._unshown.add(0, at_last=True)
         total = Tally()
         for tally in self.tallies.values():
-            total.samples += tally.samples
-            total.job_events += tally.job_events
-            total.rejected += tally.rejected
-            total.rejects += tally.rejects
-            total.unknown += tally.unknown.copy()
+            total.join(tally)
         return total
 
     def insist_on_input(self) -> None:

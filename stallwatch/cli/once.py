@@ -8,13 +8,12 @@ from stallwatch.cli.progress import Progress
 from stallwatch.cli.replay import recorded_run, spooled
 from stallwatch.cli.scoring import Past
 from stallwatch.cli.totals import reading_words, report_problems, span_words, subjects_words
-from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.intake import Intake, Rounds
 from stallwatch.sources.rerun import Rerun
+from stallwatch.sources.spool import Playback
 from stallwatch.stages.parcel import Parcel
 
 log = logging.getLogger(__name__)
@@ -28,24 +27,22 @@ def read_once(settings: Settings, since: float | None, takers: Takers) -> Past:
         if since is not None:
             raise UserError("--since: a folder of `run --record` is tuned and compared as a whole")
         rerun = Rerun(segments, tally, settings)
-        _deal(rerun, takers, lambda: rerun.share_done)
+        _deal(rerun, takers)
         report_problems(tally)
         past = Past(rerun.subjects, rerun.first, rerun.last)
         if past.first > past.last:
             raise UserError(f"{segments[0].folder}: nothing has been recorded yet")
     else:
-        spool = spooled(settings.sources, settings, Decoder(settings.input, tally), since)
-        spool.rewind()
-        intake = Intake(lambda _: [spool], settings.time)
-        _deal(intake, takers, lambda: spool.played / max(spool.records, 1))
-        report_problems(tally, spool.strays, intake.buffer.from_the_future)
+        spool = spooled(settings.sources, settings, tally, since)
+        _deal(Playback(spool), takers)
+        report_problems(tally, spool.strays, spool.from_the_future)
         past = Past(spool.subjects, spool.first, spool.last)
     subjects, span = subjects_words(past.subjects), span_words(past.first, past.last)
     log.info("Read %s about %s, over %s.", reading_words(tally), subjects, span)
     return past
 
 
-def _deal(rounds: Rounds, takers: Takers, share_done: Callable[[], float]) -> None:
+def _deal(rounds: Playback | Rerun, takers: Takers) -> None:
     progress = Progress()
     gc.freeze()  # what has been read lives on, and need not be searched for garbage again
     rounds.open(None)
@@ -54,7 +51,7 @@ def _deal(rounds: Rounds, takers: Takers, share_done: Callable[[], float]) -> No
             if parcel := rounds.next():
                 for take in takers:
                     take(parcel)
-            progress.show(f"Replaying: {min(share_done(), 1):.0%}")
+            progress.show(f"Replaying: {min(rounds.share_done, 1):.0%}")
     finally:
         progress.clear()
         rounds.close()

@@ -28,12 +28,12 @@ from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
+from stallwatch.sources.crew import read_together
 from stallwatch.sources.finite import read_all
-from stallwatch.sources.intake import Intake, Rounds
 from stallwatch.sources.opening import is_path
 from stallwatch.sources.rerun import Rerun
 from stallwatch.sources.segments import Segment, segments_in
-from stallwatch.sources.spool import Spool
+from stallwatch.sources.spool import Playback, Spool
 from stallwatch.stages.parcel import Parcel
 from stallwatch.stages.steps import Observer
 
@@ -50,10 +50,10 @@ def replay(
     start_early(settings.workers)
     if segments := recorded_run(settings.sources):
         return _rerun(segments, settings, as_json, since, own_policies, observer)
-    decoder = Decoder(settings.input, Tally())
-    spool = spooled(settings.sources, settings, decoder, since)
+    tally = Tally()
+    spool = spooled(settings.sources, settings, tally, since, settings.workers > 1)
     report_unmatched(settings.subjects, spool.subjects)
-    messages = replay_spool(spool, settings, decoder.tally, as_json, observer)
+    messages = replay_spool(spool, settings, tally, as_json, observer)
     return messages, Past(spool.subjects, spool.first, spool.last)
 
 
@@ -66,20 +66,32 @@ def recorded_run(sources: Sequence[str]) -> list[Segment]:
 
 
 def spooled(
-    sources: Sequence[str], settings: Settings, decoder: Decoder, since: float | None
+    sources: Sequence[str],
+    settings: Settings,
+    tally: Tally,
+    since: float | None,
+    may_fork: bool = False,
 ) -> Spool:
-    spool, progress = Spool(settings.time.tick), Progress()
+    progress, records = Progress(), 0
+
+    def count_in(more: int) -> None:
+        nonlocal records
+        records += more
+        progress.show(f"Reading: {records:,} records")
 
     def shown(batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            progress.show(f"Reading: {spool.records:,} records")
+            count_in(len(batch.records))
             yield batch
 
     try:
+        if may_fork and (read := read_together(sources, settings, tally, since, count_in)):
+            return read
+        spool, decoder, records = Spool(settings.time.tick), Decoder(settings.input, tally), 0
         read_all(sources, settings, decoder, since, lambda b, file: spool.add(shown(b), file))
+        return spool
     finally:
         progress.clear()
-    return spool
 
 
 def replay_spool(
@@ -89,12 +101,8 @@ def replay_spool(
     as_json: bool,
     observer: Observer | None = None,
 ) -> list[Incident]:
-    spool.rewind()
-    intake = Intake(lambda _: [spool], settings.time)
-    outcome, told = _play(
-        intake, settings, as_json, lambda: spool.played / max(spool.records, 1), observer
-    )
-    report_problems(tally, spool.strays, intake.buffer.from_the_future)
+    outcome, told = _play(Playback(spool), settings, as_json, observer)
+    report_problems(tally, spool.strays, spool.from_the_future)
     log.info("Read %s about %s. %s", reading_words(tally), spool_words(spool), outcome.words())
     return told
 
@@ -113,7 +121,7 @@ def _rerun(
     def admit(messages: list[Incident]) -> list[Incident]:
         return [m for m in journal.admit(messages) if since is None or m.at.timestamp() >= since]
 
-    outcome, told = _play(rerun, settings, as_json, lambda: rerun.share_done, observer, admit)
+    outcome, told = _play(rerun, settings, as_json, observer, admit)
     report_problems(tally)
     if rerun.first > rerun.last:
         raise UserError(f"{segments[0].folder}: nothing has been recorded yet")
@@ -124,10 +132,9 @@ def _rerun(
 
 
 def _play(
-    rounds: Rounds,
+    rounds: Playback | Rerun,
     settings: Settings,
     as_json: bool,
-    share_done: Callable[[], float],
     observer: Observer | None,
     admit: Callable[[list[Incident]], list[Incident]] = list,
 ) -> tuple[Outcome, list[Incident]]:
@@ -142,7 +149,7 @@ def _play(
             destination.send(messages)
             outcome.add(messages)
             told.extend(messages)
-        progress.show(f"Replaying: {min(share_done(), 1):.0%}, {count(outcome.pages, 'page')}")
+        progress.show(f"Replaying: {min(rounds.share_done, 1):.0%}, {count(outcome.pages, 'page')}")
 
     control = Control()
     gc.freeze()  # what has been read lives on, and need not be searched for garbage again

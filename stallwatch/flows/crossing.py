@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,17 +29,14 @@ def shares(processes: int, intake: float) -> list[range]:
 
 
 class Packed(NamedTuple):
-    parcels: list[Parcel[bytes]]
+    parcels: list[tuple[Parcel[Record], bytes]]  # each with its ticks taken out
     known: int  # how many of the names that were sent before still hold
     names: list[Name]
     deputy: Callable[[], Deputy] | None
 
     def unpacked(self, names: list[Name]) -> list[Parcel[Record]]:
         names[self.known :] = self.names
-        parcels: list[Parcel[Any]] = self.parcels
-        for parcel in parcels:
-            parcel.ticks = [(tick, unpack(packed, names)) for tick, (packed,) in parcel.ticks]
-        return parcels
+        return [replace(parcel, ticks=unpack(ticks, names)) for parcel, ticks in self.parcels]
 
 
 class Hand:
@@ -57,10 +54,7 @@ class Hand:
     def _packed(self) -> tuple[object, ...]:
         """Kept, because everything is pickled twice: first to learn its size."""
         packer, known = self._packer, len(self._packer.names)
-        parcels = [
-            replace(parcel, ticks=[(tick, [packer.pack(each)]) for tick, each in parcel.ticks])
-            for parcel in self.parcels
-        ]
+        parcels = [(replace(each, ticks=[]), packer.pack(each.ticks)) for each in self.parcels]
         return parcels, known, packer.names[known:], self._deputy
 
 

@@ -38,7 +38,7 @@ class Context:
         self.times = Times(zone_named(settings.timezone))
         self.named: dict[Hashable, Named] = {}
         self.heads = Heads()
-        self._subjects: dict[Hashable, Subject] = {}
+        self.subjects: dict[Hashable, Subject] = {}
         self.tables: dict[tuple[str, ...], JobRows | None] = {}  # by their columns
         self.open_jobs: dict[Hashable, JobEvent] = {}  # where later events leave things out
         self.last: Named | None = None  # what the ordinary reader made of the latest line
@@ -91,12 +91,12 @@ class Context:
 
     def subject(self, system: object, cluster: object, name: object) -> Subject:
         key = (system, cluster, name)
-        if (subject := self._subjects.get(key)) is None:
-            if len(self._subjects) >= MAX_CACHED:
-                self._subjects.clear()
+        if (subject := self.subjects.get(key)) is None:
+            if len(self.subjects) >= MAX_CACHED:
+                self.subjects.clear()
             home = text(cluster, "cluster") or self.settings.cluster or DEFAULT_CLUSTER
             subject = Subject(str(text(system, "system")), home, text(name, "the queue's name"))
-            self._subjects[key] = subject
+            self.subjects[key] = subject
         return subject
 
     def point(

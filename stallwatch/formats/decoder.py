@@ -5,11 +5,12 @@ from typing import BinaryIO
 
 from stallwatch.formats import cloudwatch, prometheus_query, quick
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.files import read_file, stem_of
+from stallwatch.formats.files import read_file, read_lines, stem_of
 from stallwatch.formats.limits import MALFORMED, why
-from stallwatch.formats.payload import read_message
+from stallwatch.formats.payload import FIREHOSE, read_message
 from stallwatch.formats.picking import may_pick
 from stallwatch.formats.tally import Tally
+from stallwatch.formats.unpacking import CHUNK
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.records import Batch, Record, Sample
@@ -58,14 +59,34 @@ class Decoder:
 
     def file(self, stream: BinaryIO, name: str, modified: float) -> Iterator[Batch]:
         """A file's records in its own order. UserError if it cannot be read as a whole."""
+        return self._whole(read_file(stream, self._context), name, modified)
+
+    def lines(self, stream: BinaryIO, name: str, modified: float) -> Iterator[Batch]:
+        """The same for some whole lines out of a file of JSON lines."""
+        chunks = iter(lambda: stream.read(CHUNK), b"")
+        return self._whole(read_lines(chunks, self._context), name, modified)
+
+    def _whole(self, batches: Iterator[Batch], name: str, modified: float) -> Iterator[Batch]:
         context = self._context
         context.begin(name, modified, stem=stem_of(name))
         try:
-            yield from read_file(stream, context)
+            yield from batches
+            yield from context.take_batches()
         except UserError as error:
             raise UserError(f"{context.place}: {error}") from None
         except MALFORMED as error:
             raise UserError(f"{context.place}: {why(error)}") from None
+
+    @property
+    def line(self) -> int:
+        """The number of the last that was read."""
+        return self._context.line
+
+    @property
+    def needs_no_past(self) -> bool:
+        """Whether what it has read would be the same, had it begun anywhere else."""
+        alone = self.tally.formats.keys() <= {*quick.FORMATS, FIREHOSE}
+        return alone and not self._context.naming.has_second_bests
 
     def sample(
         self, name: str, labels: Mapping[str, str], ts: float, value: float

@@ -49,7 +49,6 @@ def read_file(stream: BinaryIO, context: Context) -> Iterator[Batch]:
         else:
             context.reject(f"{error}, and was read up to here")
     job_tables.end_dump(context)
-    yield from context.take_batches()
 
 
 def _read(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
@@ -66,7 +65,7 @@ def _read(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
     elif payload.spans_lines(head):
         payload.read_documents(as_text(gathered(whole)), context)
     elif _is_line_by_line(head[:CHUNK].decode(errors="replace"), context):
-        yield from _read_lines(whole, context)
+        yield from read_lines(whole, context)
     else:
         yield from read_table(as_text(gathered(whole)), context)
 
@@ -87,11 +86,21 @@ def _failing(error: Exception) -> Iterator[bytes]:
     raise error
 
 
+def is_json_lines(head: bytes) -> bool:
+    """Whether a file that begins so is surely read line by line, whatever its lines hold."""
+    is_plain = head.startswith(b'{"') and not payload.spans_lines(head)
+    return is_plain and not _is_log(head[:CHUNK].decode(errors="replace"))
+
+
+def _is_log(head: str) -> bool:
+    return bool(_LOG_LINE.search(sidekiq_log.COLOUR.sub("", head)))
+
+
 def _is_line_by_line(head: str, context: Context) -> bool:
     lines = [
         line for line in map(str.strip, head.splitlines()[:500]) if not recognise.is_blank(line)
     ][:50]
-    context.is_log = bool(_LOG_LINE.search(sidekiq_log.COLOUR.sub("", head)))
+    context.is_log = _is_log(head)
     if context.is_log or any(line.startswith(('{"', "[{", '{ "')) for line in lines[:5]):
         return True
     # A table's title can pass for a sample, but most of its rows cannot.
@@ -102,7 +111,7 @@ def _split(data: bytes) -> list[bytes]:
     return data.splitlines() if b"\r" in data else BytesIO(data).readlines()  # the quicker by far
 
 
-def _read_lines(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
+def read_lines(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
     done, pending = 0, bytearray()
     for chunk in chunks:
         # A final carriage return may be half of a line break.

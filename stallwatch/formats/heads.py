@@ -32,9 +32,7 @@ class Tail(Struct, gc=False, forbid_unknown_fields=True):
 read_tail = json.Decoder(Tail).decode
 
 
-class Heads(dict[bytes, tuple[Named, str]]):
-    """Each one's series and, for CloudWatch, the statistic that is its value."""
-
+class Heads(dict[bytes, Named]):
     def learn(self, line: bytes, named: Named, has_statistics: bool) -> bool:
         head, _, tail = line.rpartition(SEAM)
         field = _FIELDS.get(named.statistics[0]) if has_statistics else ""
@@ -45,6 +43,6 @@ class Heads(dict[bytes, tuple[Named, str]]):
                     return False
                 if len(self) >= MOST_HEADS:
                     self.clear()
-                self[head] = (named, field)
+                self[head], named.field = named, field
                 return True
         return False

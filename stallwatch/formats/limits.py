@@ -12,6 +12,7 @@ MAX_TEXT = 4096  # characters in a name, label or id
 MAX_NESTING = 1000  # of JSON, roughly: the parsers' own limits enforce it
 MAX_WRAPPING = 3  # layers of compression and envelopes
 MAX_KINDS = 100_000  # in one registry
+MAX_ATTEMPT = 1_000_000_000
 MAX_VALUE = 1e100  # leaves room for sums and squares
 MAX_CACHED = 250_000  # entries in a cache, which then starts afresh
 
@@ -70,6 +71,6 @@ def number(value: object) -> float:
 
 def attempt_of(value: object) -> int:
     count = number(value or 0)
-    if not (0 <= count < 1e9 and count.is_integer()):
+    if not (0 <= count < MAX_ATTEMPT and count.is_integer()):
         raise BadRecordError(f"the attempt {shown(value)} is not a count")
     return int(count)

@@ -50,6 +50,7 @@ class Named(Struct, gc=False):
     unknown: bool = False  # no row explains it
     outranked: bool = False  # a better spelling of the same thing has turned up
     statistics: tuple[str, ...] = ANY_STATISTIC  # those of CloudWatch that will do, best first
+    field: str = ""  # the one that its lines in Metric Streams were seen to have
 
     def copied_by(self, instance: str) -> "Named":
         return replace(self, series=replace(self.series, instance=instance))
@@ -61,6 +62,7 @@ class Naming:
         self._namespaces: dict[tuple[Subject, str], str] = {}
         self._rows = catalogue(settings.metrics)
         self._own_cluster = [f"{{{name}}}" for name in settings.cluster_labels]
+        self.has_second_bests = False  # spellings that count only until a better one turns up
         self._best: dict[Series, tuple[int, list[Named]]] = {}
         if (metric := settings.metric) and not (meaning(metric) or self.understands(metric)):
             raise UserError(f"--metric: {metric!r} is not a known name; {suggestion(metric)}")
@@ -177,6 +179,7 @@ class Naming:
         fact = Series(series.subject, series.signal, Form.LEVEL, series.instance, series.labels)
         best, holders = self._best.get(fact, (rank, []))
         named.outranked = rank > best
+        self.has_second_bests |= rank > 0
         if rank < best:
             for holder in holders:
                 holder.outranked = True

@@ -24,6 +24,7 @@ from stallwatch.formats.limits import (
 )
 from stallwatch.formats.unpacking import GZIP, UTF8_MARK, ZSTD, chunks_of, gathered, is_binary
 
+FIREHOSE = "Firehose"
 # Unlike orjson, it takes NaN, and says where one document ends and the next begins.
 _LENIENT = json.JSONDecoder()
 _BETWEEN = re.compile(r"(?:\s++|```\w*|//.*)*+")
@@ -133,7 +134,7 @@ def read_line(line: bytes, context: Context, wrapped: int = 0) -> None:
 def _read_value(value: object, context: Context, wrapped: int) -> None:
     def read(item: object) -> None:
         if isinstance(item, dict) and isinstance(item.get("records"), list):
-            context.tally.formats["Firehose"] += 1
+            context.tally.formats[FIREHOSE] += 1
             context.each(
                 item["records"], lambda r: read_message(_base64(r["data"]), context, wrapped + 1)
             )

@@ -1,20 +1,24 @@
-"""A short cut for the JSON lines that make up nearly all of a busy stream.
+"""Short cuts for the JSON lines that make up nearly all of a busy stream.
 
-It takes only well-formed lines whose series the ordinary reader has already named, and must give
-the same records. Labels are not even parsed: their bytes are the key to the cache.
+Each reads on for as long as the lines are of its kind, and returns the first that is not. They take
+only well-formed lines whose series the ordinary reader has already named, and must give the same
+records. Labels are not even parsed: their bytes are the key to the cache.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from itertools import chain
+from typing import Annotated
 
-from msgspec import MsgspecError, Raw, Struct, json
+from msgspec import Meta, Raw, Struct, json
 
 from stallwatch.formats.cloudwatch import read_statistics
 from stallwatch.formats.context import Context
 from stallwatch.formats.heads import OPENING, SEAM, read_tail
 from stallwatch.formats.job_errors import error_of
-from stallwatch.formats.limits import MALFORMED, MAX_TEXT, MAX_VALUE
-from stallwatch.formats.native import STEPS
-from stallwatch.schemas.records import JobEvent, Sample, System
+from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_TEXT, MAX_VALUE
+from stallwatch.formats.naming import Named
+from stallwatch.schemas.records import JobEvent, JobStep, Sample, System
 
 ADAPTER, EVENTS = "prometheus-kafka-adapter", "job events"
 STREAMS, SAMPLES = "CloudWatch Metric Streams", "samples"
@@ -22,22 +26,32 @@ FORMATS = (ADAPTER, EVENTS, STREAMS, SAMPLES)
 _ABSENT = Raw(b"")
 _JOBS = System.JOBS.value
 
+Line = tuple[int, bytes]  # with its number
+_Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 
-class _Line(Struct, gc=False, forbid_unknown_fields=True):
+
+class _Event(Struct, gc=False, forbid_unknown_fields=True):
+    ts: str | float | int
+    event: JobStep
+    job: Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)] | Annotated[int, Meta(lt=1 << 62)]
+    cluster: str = ""
+    queue: str = ""
+    kind: _Text = ""
+    attempt: Annotated[int, Meta(ge=0, lt=MAX_ATTEMPT)] = 0
+    worker: _Text = ""
+    error: str = ""
+    run_at: str | float | int | None = None
+    system: str = ""
+    arrived: float | int | None = None
+
+
+class _Point(Struct, gc=False, forbid_unknown_fields=True):
+    """Has the fields of three formats."""
+
     labels: Raw = _ABSENT
     name: str = ""
     timestamp: str | int | None = None
     value: str | float | dict[str, float] | None = None
-    ts: str | float | int | None = None
-    event: str = ""
-    cluster: str = ""
-    job: str | int = ""
-    queue: str = ""
-    kind: str = ""
-    attempt: int = 0
-    worker: str = ""
-    error: str = ""
-    run_at: str | float | int | None = None
     metric_stream_name: Raw = _ABSENT
     account_id: str = ""
     region: str = ""
@@ -45,119 +59,141 @@ class _Line(Struct, gc=False, forbid_unknown_fields=True):
     metric_name: str = ""
     dimensions: Raw = _ABSENT
     unit: Raw = _ABSENT
+    ts: str | float | int | None = None
     system: str = ""
+    cluster: str = ""
     entity: str = ""
     metric: str = ""
     form: str | None = None
     instance: str = ""
     arrived: float | int | None = None
 
+    def identity(self) -> tuple[str, Hashable]:
+        """Its format, and what names its series."""
+        if self.name and self.labels is not _ABSENT:
+            return ADAPTER, (bytes(self.labels), self.name)
+        if self.metric_name:
+            place = (self.namespace, self.account_id, self.region)
+            return STREAMS, (bytes(self.dimensions), self.metric_name, place)
+        about = (self.entity, self.system, self.cluster, self.form, self.instance)
+        return SAMPLES, (bytes(self.labels), self.metric, about)
 
-_decode = json.Decoder(_Line).decode
+
+_read_event, _read_point = json.Decoder(_Event).decode, json.Decoder(_Point).decode
 
 
 def read_lines(
     lines: list[bytes], first: int, context: Context, ordinary: Callable[[bytes, Context], None]
 ) -> None:
     """`first` is the number of the first line, or 0 where a place needs no line number."""
-    known, times, add, tally = context.named, context.times, context.add, context.tally
-    heads = context.heads
-    adapted = events = streamed = samples = 0
-    for number, raw in enumerate(lines, first):
-        if heads:
-            head, _, tail = raw.rpartition(SEAM)
-            if (found := heads.get(head)) and context.arrived is None:
-                series, field = found
-                try:
-                    point = read_tail(OPENING + tail)
-                    ts = times[point.timestamp]
-                    value = float(getattr(point.value, field) if field else point.value)  # type: ignore[arg-type]
-                except MALFORMED:
-                    pass
-                else:
-                    if 0.0 <= value < MAX_VALUE and not (series.unknown or series.outranked):
-                        context.out.append(Sample(ts, series.series, value * series.scale))
-                        tally.samples += 1
-                    else:
-                        add(series, ts, value)
-                    if field:
-                        streamed += 1
-                    else:
-                        adapted += 1
-                    continue
-        key: object = None
-        try:
-            if raw[:1] == b"{":
-                line = _decode(raw)
-                if line.arrived != context.arrived:
-                    context.arrive(None if line.arrived is None else times[line.arrived])
-                if line.name and line.labels is not _ABSENT:
-                    key = (bytes(line.labels), line.name)
-                    if named := known.get(key):
-                        add(named, times[line.timestamp], float(line.value))  # type: ignore[arg-type]
-                        adapted += 1
-                        continue
-                elif line.event:
-                    if _read_event(line, context):
-                        events += 1
-                        continue
-                elif line.metric_name:
-                    key = (
-                        bytes(line.dimensions),
-                        line.metric_name,
-                        line.namespace,
-                        line.account_id,
-                        line.region,
-                    )
-                    if (named := known.get(key)) and type(line.value) is dict:
-                        read_statistics(named, times[line.timestamp], line.value, context)
-                        streamed += 1
-                        continue
-                else:
-                    key = (
-                        bytes(line.labels),
-                        line.metric,
-                        line.entity,
-                        line.system,
-                        line.cluster,
-                        line.form,
-                        line.instance,
-                    )
-                    if named := known.get(key):
-                        add(named, times[line.ts], float(line.value))  # type: ignore[arg-type]
-                        samples += 1
-                        continue
-        except (MsgspecError, ValueError, TypeError, ArithmeticError, RecursionError):
-            key = None
-        context.line, context.last = first and number, None
-        ordinary(raw, context)
-        if key and context.last:
-            is_collected = (line.name and line.labels is not _ABSENT) or line.metric_name
-            has_head = is_collected and line.arrived is None
-            if not (has_head and heads.learn(raw, context.last, not line.name)):
-                context.remember(key, context.last)
-    tally.job_events += events
-    for name, count in zip(FORMATS, (adapted, events, streamed, samples), strict=True):
-        if count:
-            tally.formats[name] += count
+    rest = enumerate(lines, first)
+    line = next(rest, None)
+    while line:
+        number, raw = line
+        for short_cut in (_by_head, _events, _by_labels) if raw[:1] == b"{" else ():
+            if (misfit := short_cut(chain([line], rest), context)) is not line:
+                line = misfit
+                break
+        else:
+            context.line, context.last = first and number, None
+            ordinary(raw, context)
+            if context.last:
+                _learn(raw, context.last, context)
+            line = next(rest, None)
 
 
-def _read_event(line: _Line, context: Context) -> bool:
-    step, job, kind, worker = STEPS.get(line.event), str(line.job), line.kind, line.worker
-    is_short = len(job) + len(kind) + len(worker) <= MAX_TEXT
-    if not (step and job and is_short and 0 <= line.attempt < 1_000_000_000):
-        return False
-    times = context.times
-    event = JobEvent(
-        times[line.ts],
-        context.subject(line.system or _JOBS, line.cluster, line.queue or context.default_queue),
-        job,
-        step,
-        kind,
-        worker,
-        line.attempt,
-        line.error and error_of(line.error, context.settings.error_text),
-        None if line.run_at is None else times[line.run_at],
-    )
-    context.out.append(event)
-    return True
+def _learn(raw: bytes, named: Named, context: Context) -> None:
+    with suppress(*MALFORMED):
+        point = _read_point(raw)
+        kind, key = point.identity()
+        has_head = kind != SAMPLES and point.arrived is None
+        if not (has_head and context.heads.learn(raw, named, kind == STREAMS)):
+            context.remember(key, named)
+
+
+def _by_head(lines: Iterable[Line], context: Context) -> Line | None:
+    named_by, times, append = context.heads.get, context.times, context.out.append
+    if context.arrived is not None:
+        return next(iter(lines))
+    adapted = streamed = unusual = 0
+    line = None
+    try:
+        for line in lines:
+            head, _, tail = line[1].rpartition(SEAM)
+            if (named := named_by(head)) is None:
+                return line
+            point = read_tail(OPENING + tail)
+            ts = times[point.timestamp]
+            if named.field:
+                value = float(getattr(point.value, named.field))
+                streamed += 1
+            else:
+                value = float(point.value)  # type: ignore[arg-type]
+                adapted += 1
+            if 0.0 <= value < MAX_VALUE and not (named.unknown or named.outranked):
+                append(Sample(ts, named.series, value * named.scale))
+            else:
+                context.add(named, ts, value)
+                unusual += 1
+    except MALFORMED:
+        return line
+    finally:
+        context.tally.samples += adapted + streamed - unusual
+        if adapted:
+            context.tally.formats[ADAPTER] += adapted
+        if streamed:
+            context.tally.formats[STREAMS] += streamed
+    return None
+
+
+def _events(lines: Iterable[Line], context: Context) -> Line | None:
+    times, subjects, read, line = context.times, context.subjects, 0, None
+    try:
+        for line in lines:
+            event = _read_event(line[1])
+            if event.arrived != context.arrived:
+                context.arrive(None if event.arrived is None else times[event.arrived])
+            about = (event.system or _JOBS, event.cluster, event.queue or context.default_queue)
+            context.out.append(
+                JobEvent(
+                    times[event.ts],
+                    subjects.get(about) or context.subject(*about),
+                    f"{event.job}",
+                    event.event,
+                    event.kind,
+                    event.worker,
+                    event.attempt,
+                    event.error and error_of(event.error, context.settings.error_text),
+                    None if event.run_at is None else times[event.run_at],
+                )
+            )
+            read += 1
+    except MALFORMED:
+        return line
+    finally:
+        if read:
+            context.tally.job_events += read
+            context.tally.formats[EVENTS] += read
+    return None
+
+
+def _by_labels(lines: Iterable[Line], context: Context) -> Line | None:
+    times, formats, line = context.times, context.tally.formats, None
+    try:
+        for line in lines:
+            point = _read_point(line[1])
+            kind, key = point.identity()
+            named = context.named.get(key)
+            if named is None or (kind == STREAMS) != (type(point.value) is dict):
+                return line
+            if point.arrived != context.arrived:
+                context.arrive(None if point.arrived is None else times[point.arrived])
+            ts = times[point.ts if kind == SAMPLES else point.timestamp]
+            if type(point.value) is dict:
+                read_statistics(named, ts, point.value, context)
+            else:
+                context.add(named, ts, float(point.value))  # type: ignore[arg-type]
+            formats[kind] += 1
+    except MALFORMED:
+        return line
+    return None

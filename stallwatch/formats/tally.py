@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from copy import copy
 from typing import NamedTuple
 
 KEPT_REJECTS = 100
@@ -47,6 +48,27 @@ class Tally:
             if self._on_note:
                 self._on_note(text)
 
-    def not_understood(self, name: str) -> None:
+    def take(self) -> "Tally":
+        """All that it holds. It starts afresh."""
+        taken = copy(self)
+        vars(self).update(vars(Tally(self._on_reject, self._on_note)))
+        return taken
+
+    def join(self, later: "Tally", lines_before: int = 0) -> None:
+        """`lines_before` is for an account of part of a file, which numbered its lines from 1."""
+        self.samples += later.samples
+        self.job_events += later.job_events
+        self.rejected += later.rejected
+        self.formats += later.formats.copy()  # another thread may be adding to it
+        for name, points in later.unknown.copy().items():
+            self.not_understood(name, points)
+        for place, reason in later.rejects[: KEPT_REJECTS - len(self.rejects)]:
+            file, _, line = place.rpartition(":")
+            moved = f"{file}:{int(line) + lines_before}" if lines_before else place
+            self.rejects.append(Reject(moved, reason))
+        for number, text in enumerate(notes := later.notes.copy()):
+            self.note(text, aside=number >= len(notes) - later._asides)
+
+    def not_understood(self, name: str, points: int = 1) -> None:
         has_room = name in self.unknown or len(self.unknown) < KEPT_NAMES
-        self.unknown[name if has_room else FURTHER_NAMES] += 1
+        self.unknown[name if has_room else FURTHER_NAMES] += points

@@ -15,7 +15,7 @@ from stallwatch.signals.tracks import Tracks
 FURTHEST_BEHIND = 20 * MINUTE  # CloudWatch can be 15 minutes late
 USUAL_INTERVAL = MINUTE  # until a second sample shows better
 JOIN_EVERY = 10 * MINUTE
-_time, _value = attrgetter("ts"), attrgetter("value")
+_time, _time_and_value = attrgetter("ts"), attrgetter("ts", "value")
 
 
 class Aligner(Tracks):
@@ -31,31 +31,34 @@ class Aligner(Tracks):
         return Bundle([])
 
     def add(self, samples: list[Sample], arrived: float) -> tuple[int, list[Sample]]:
-        """Take in samples, oldest first.
-
-        Returns how many were refused, as too old or one series too many, and those that are for
-        a time that is already sliced.
+        """Returns how many were refused, as too old or one series too many, and those that are
+        for a time that is already sliced.
         """
-        cut, latest = self.cut, samples[-1].ts
-        too_old = self.newest - FURTHEST_BEHIND
+        ts = samples[0].ts
+        values = {sample.series: sample.value for sample in samples if sample.ts == ts}
+        if len(values) < len(samples) or ts <= self.cut or ts < self.newest:
+            return self._add_any(samples, arrived)
+        refused = self.put(ts, values, arrived)
+        if refused < len(samples):
+            self.heard, self.newest = arrived, ts
+        return refused, []
+
+    def _add_any(self, samples: list[Sample], arrived: float) -> tuple[int, list[Sample]]:
+        too_old = min(self.newest - FURTHEST_BEHIND, inf if self.cut == -inf else self.cut)
         refused, behind = 0, []
-        for together in (samples,) if samples[0].ts == latest else _by_time(samples):
-            ts = together[0].ts
-            if ts < too_old and (ts < cut or cut == -inf):
+        # Of two values for one time, the greater counts.
+        for ts, same_time in groupby(sorted(samples, key=_time_and_value), _time):
+            together = list(same_time)
+            if ts < too_old:
                 refused += len(together)
                 continue
-            values = {sample.series: sample.value for sample in together}
-            if len(values) < len(together):  # of two values for one time, the greater counts
-                values = {sample.series: sample.value for sample in sorted(together, key=_value)}
-            if self.put(ts, values, arrived):
+            if self.put(ts, {sample.series: sample.value for sample in together}, arrived):
                 known = [sample for sample in together if sample.series in self.index]
                 refused, together = refused + len(together) - len(known), known
-            if ts <= cut:
+            if ts <= self.cut:
                 behind += together
         if refused < len(samples):
-            self.heard = arrived
-            if latest > self.newest:
-                self.newest = latest
+            self.heard, self.newest = arrived, max(self.newest, ts)
         return refused, behind
 
     def slices(self, shortest: float) -> list[Slice]:
@@ -131,7 +134,3 @@ class Aligner(Tracks):
         if series != self._sliced.series:
             self._sliced = Bundle(series)
         return Slice(start, end, end - start, self.interval, self._sliced.shape, values)
-
-
-def _by_time(samples: list[Sample]) -> list[list[Sample]]:
-    return [list(together) for _, together in groupby(samples, _time)]

@@ -36,8 +36,8 @@ class Tracks(Struct, dict=True):
     def signals(self) -> set[str]:
         return {signal for track in self.tracks for signal in track.bundle.shape.places}
 
-    def put(self, ts: float, values: dict[Series, float], arrived: float) -> list[Series]:
-        """Take in the samples of one time. Returns the series that are too many."""
+    def put(self, ts: float, values: dict[Series, float], arrived: float) -> int:
+        """Take in the samples of one time. Returns how many are of series past the limit."""
         tracks = self.tracks
         if len(tracks) == 1 and not (bundle := tracks[0].bundle).restored:
             try:
@@ -46,7 +46,7 @@ class Tracks(Struct, dict=True):
                 row = []
             if len(row) == len(values):  # nearly always
                 tracks[0].add(ts, row, arrived)
-                return []
+                return 0
         index = self.index if tracks else {}
         members = defaultdict[Track | None, list[Series]](list)
         for series in values:
@@ -65,7 +65,7 @@ class Tracks(Struct, dict=True):
             self._begin(new[:room], ts, values, arrived)
         if len(tracks) == 1:
             vars(self).pop("index", None)  # most subjects have one track, and the memory adds up
-        return new[room:]
+        return max(0, len(new) - room)
 
     def _begin(
         self, new: list[Series], ts: float, values: dict[Series, float], arrived: float

@@ -5,9 +5,10 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from stallwatch.formats.decoder import Decoder
+from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
@@ -36,10 +37,29 @@ def files_in(source: str) -> list[str]:
 
 
 def history(url: str, settings: Settings, decoder: Decoder, since: float | None) -> Iterator[Batch]:
-    for batch in _decoded(url, decoder):
+    return newer(_decoded(url, decoder), since)
+
+
+def newer(batches: Iterator[Batch], since: float | None) -> Iterator[Batch]:
+    for batch in batches:
         if since is not None:
             batch.records = [record for record in batch.records if record.ts >= since]
         yield batch
+
+
+def lines_in(file: BinaryIO, starts: range) -> bytes:
+    """The lines that begin within these bytes."""
+    file.seek(max(starts.start - 1, 0))
+    if starts.start:
+        _rest_of_line(file)
+    left = starts.stop - file.tell()
+    return file.read(left - 1) + _rest_of_line(file) if left > 0 else b""
+
+
+def _rest_of_line(file: BinaryIO) -> bytes:
+    if len(rest := file.readline(MAX_RECORD_BYTES)) == MAX_RECORD_BYTES:
+        raise UserError(TOO_LARGE)
+    return rest
 
 
 def follow(

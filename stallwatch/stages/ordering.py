@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from math import inf
-from operator import attrgetter
 
 from stallwatch.schemas.records import (
     ALL_QUEUES,
@@ -20,7 +19,6 @@ from stallwatch.stages.watch import TABLE_READ
 
 IN_ORDER = frozenset({System.JOBS, System.METRIC, System.MONITOR})
 STATEMENTS = TABLE_READ | {Queue.INFO, Queue.DEAD_LETTER_OF}
-_time = attrgetter("ts")
 
 
 def _order(record: Record) -> tuple[object, ...]:
@@ -40,12 +38,12 @@ def _order(record: Record) -> tuple[object, ...]:
 
 
 def separate(records: list[Record]) -> tuple[dict[Subject, list[Sample]], list[Record]]:
-    """Most samples need only be in time order, by subject. The rest are put in a total order."""
+    """Most samples need only be sorted by subject. The rest are put in a total order."""
     plain: dict[Subject, list[Sample]] = defaultdict(list)
     ordered: list[Record] = []
-    for record in sorted(records, key=_time):
-        if type(record) is Sample and record.series.signal not in STATEMENTS:
-            plain[record.series.subject].append(record)
+    for record in records:
+        if type(record) is Sample and (series := record.series).signal not in STATEMENTS:
+            plain[series.subject].append(record)
         else:
             ordered.append(record)
     for subject in [s for s in plain if s.system in IN_ORDER or s.name == ALL_QUEUES]:

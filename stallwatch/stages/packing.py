@@ -1,4 +1,4 @@
-"""Records as bytes, for a temporary file or another process.
+"""Ticks of records as bytes, for a temporary file or another process.
 
 Series and subjects go by number, which is smaller and far quicker to read.
 """
@@ -8,9 +8,11 @@ from typing import Any
 from msgspec import msgpack
 
 from stallwatch.schemas.records import Freeze, JobEvent, Record, Registry, Sample, Series, Subject
+from stallwatch.stages.parcel import Ticks
 
 Name = Series | Subject
-_ROWS = msgpack.Decoder(tuple[Any, Any, Any, Any, list[Registry | Freeze]])
+_Packed = tuple[list[tuple[float, int, int, int]], Any, Any, Any, Any, list[Registry | Freeze]]
+_decode = msgpack.Decoder(_Packed).decode
 
 
 class Packer(dict[Name, int]):
@@ -22,29 +24,40 @@ class Packer(dict[Name, int]):
         self.names.append(name)
         return number
 
-    def pack(self, records: list[Record]) -> bytes:
-        samples = [record for record in records if type(record) is Sample]
-        rest = [r for r in records if type(r) is not Sample] if len(samples) < len(records) else []
-        events = [
+    def pack(self, ticks: Ticks[Record]) -> bytes:
+        samples: list[Sample] = []
+        events: list[JobEvent] = []
+        others: list[Record] = []
+        ends = []  # of each tick, in each of those
+        for tick, records in ticks:
+            for record in records:
+                if type(record) is Sample:
+                    samples.append(record)
+                elif type(record) is JobEvent:
+                    events.append(record)
+                else:
+                    others.append(record)
+            ends.append((tick, len(samples), len(events), len(others)))
+        times, values = [each.ts for each in samples], [each.value for each in samples]
+        numbers = list(map(self.__getitem__, [each.series for each in samples]))
+        rows = [
             (e.ts, self[e.subject], e.job, e.event, e.kind, e.worker, e.attempt, e.error, e.run_at)
-            for e in rest
-            if type(e) is JobEvent
+            for e in events
         ]
-        return msgpack.encode(
-            (
-                [sample.ts for sample in samples],
-                [self[sample.series] for sample in samples],
-                [sample.value for sample in samples],
-                events,
-                [r for r in rest if type(r) is not JobEvent] if len(events) < len(rest) else [],
-            )
-        )
+        return msgpack.encode((ends, times, numbers, values, rows, others))
 
 
-def unpack(packed: bytes, names: list[Any]) -> list[Record]:
-    times, numbers, values, events, others = _ROWS.decode(packed)
-    records: list[Record] = [*map(Sample, times, map(names.__getitem__, numbers), values), *others]
-    if events:
-        times, numbers, *fields = zip(*events, strict=True)
-        records += map(JobEvent, times, map(names.__getitem__, numbers), *fields)
-    return records
+def unpack(packed: bytes, names: list[Any]) -> Ticks[Record]:
+    ends, times, numbers, values, rows, others = _decode(packed)
+    samples: list[Record] = list(map(Sample, times, map(names.__getitem__, numbers), values))
+    events: list[Record] = []
+    if rows:
+        times, numbers, *fields = zip(*rows, strict=True)
+        events += map(JobEvent, times, map(names.__getitem__, numbers), *fields)
+    ticks = []
+    sample = event = other = 0
+    for tick, last_sample, last_event, last_other in ends:
+        records = samples[sample:last_sample] + events[event:last_event] + others[other:last_other]
+        ticks.append((tick, records))
+        sample, event, other = last_sample, last_event, last_other
+    return ticks

@@ -32,17 +32,18 @@ from stallwatch.stages.timers import Post, Timers
 from stallwatch.stages.watch import REPLACED, Tap, Watch
 
 SHARDS = 16
+NO_SHARD = SHARDS  # for the subjects that nothing watches
 INTERLOCKED = (System.SIDEKIQ, System.CELERY, System.GROUP, System.JOBS)
 """A cluster's queues of these systems share threads, offsets or a registry, and so a shard."""
 MOST_SUBJECTS = 250_000
 ROUNDING = 1e-6  # times this close are one tick, whose length need not be exact in binary
 
 
-def shards_for(subject: Subject) -> tuple[int, ...]:
+def shard_for(subject: Subject) -> int:
     if subject.system == System.OTHER:
-        return ()
+        return NO_SHARD
     name = "" if subject.system in INTERLOCKED else subject.name
-    return (crc32(f"{subject.system}\0{subject.cluster}\0{name}".encode()) % SHARDS,)
+    return crc32(f"{subject.system}\0{subject.cluster}\0{name}".encode()) % SHARDS
 
 
 class State(Struct):

@@ -1,6 +1,7 @@
 """The dataflow's steps: each takes a parcel, and returns those for the next step."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -15,7 +16,7 @@ from stallwatch.schemas.settings import Settings
 from stallwatch.stages.desk import DESKS, Desk, desk_for
 from stallwatch.stages.guard import Guard
 from stallwatch.stages.parcel import Checkpoint, Gather, Parcel, Ticks
-from stallwatch.stages.shard import SHARDS, Shard, shards_for
+from stallwatch.stages.shard import NO_SHARD, SHARDS, Shard, shard_for
 from stallwatch.stages.watch import Tap, Watch
 
 _SHARD_NAMES = [f"shard {n}" for n in range(SHARDS)]
@@ -50,28 +51,27 @@ class Router:
     """Deals a round out to the shards."""
 
     def __init__(self) -> None:
-        self._routes: dict[Subject, tuple[int, ...]] = {}
+        self._routes: dict[Subject, int] = {}
 
     def deal(self, parcel: Parcel[Record]) -> list[Parcel[Record]]:
         routes = self._routes
         if len(routes) > _ROUTES_KEPT:
             routes.clear()
-        dealt: list[Ticks[Record]] = [[] for _ in range(SHARDS)]
+        dealt: list[Ticks[Record]] = [[] for _ in range(SHARDS + 1)]
         for tick, records in parcel.ticks:
-            hands: list[list[Record]] = [[] for _ in range(SHARDS)]
+            hands: dict[int, list[Record]] = defaultdict(list)
             for record in records:
                 subject = record.series.subject if type(record) is Sample else record.subject
-                shards = routes.get(subject)
-                if shards is None:
-                    shards = routes[subject] = shards_for(subject)
-                for shard in shards:
-                    hands[shard].append(record)
-            for ticks, hand in zip(dealt, hands, strict=True):
-                if hand:
-                    ticks.append((tick, hand))
+                try:
+                    hands[routes[subject]].append(record)
+                except KeyError:
+                    routes[subject] = shard_for(subject)
+                    hands[routes[subject]].append(record)
+            for shard, hand in hands.items():
+                dealt[shard].append((tick, hand))
         return [
             replace(parcel, ticks=ticks, receiver=n, restore=_only(parcel.restore, _SHARD_NAMES[n]))
-            for n, ticks in enumerate(dealt)
+            for n, ticks in enumerate(dealt[:NO_SHARD])
         ]
 
 

@@ -18,6 +18,11 @@ def tick_of(moment: float, tick: float) -> float:
     return math.ceil(moment / tick) * tick
 
 
+def not_from_the_future(records: list[Record], arrived: float) -> list[Record]:
+    latest = arrived + MOST_AHEAD
+    return [record for record in records if record.ts <= latest]
+
+
 class TickBuffer:
     def __init__(self, tick: float, clock: float = -math.inf, held: Ticks[Record] | None = None):
         self.clock = clock  # the end of the last closed tick
@@ -31,8 +36,7 @@ class TickBuffer:
             for record in batch.records:
                 self._put([record], record.ts)
             return
-        latest = max(batch.arrived, self.clock) + MOST_AHEAD
-        sound = [record for record in batch.records if record.ts <= latest]
+        sound = not_from_the_future(batch.records, max(batch.arrived, self.clock))
         self.from_the_future += len(batch.records) - len(sound)
         if sound:
             self._put(sound, batch.arrived)

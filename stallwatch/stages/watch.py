@@ -51,7 +51,7 @@ class Watch(Struct, gc=False):
     restate: bool = False
 
     def measure(self, samples: list[Sample], now: float) -> int:
-        """Apply plain samples, oldest first. Returns how many came too late to be of use."""
+        """Apply plain samples. Returns how many came too late to be of use."""
         if self.frozen is not None:
             self.thaw(now)
         refused, behind = self.aligner.add(samples, now)

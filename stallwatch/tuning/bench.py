@@ -19,7 +19,7 @@ from stallwatch.sources.shelf import MOST_IN_MEMORY, Shelf
 from stallwatch.sources.spool import RECORDS_A_READ
 from stallwatch.stages.desk import Desk, desk_for
 from stallwatch.stages.parcel import Checkpoint, Parcel, Ticks
-from stallwatch.stages.shard import INTERLOCKED, Shard, shards_for
+from stallwatch.stages.shard import INTERLOCKED, Shard, shard_for
 from stallwatch.stages.watch import CHECK_IN
 from stallwatch.tuning.player import Player
 
@@ -51,8 +51,7 @@ class Bench:
     def take(self, parcel: Parcel[Record]) -> None:
         if parcel.restore:
             self._start, self._time = parcel.restore, parcel.restore.settings.time
-        for tick, records in parcel.ticks:
-            self._everything.put(tick, records)
+        self._everything.put(parcel.ticks)
         self._clock = parcel.clock
         self._player.take(parcel)
 
@@ -76,7 +75,7 @@ class Bench:
         for tick, records in self._everything.read() if needed else ():
             for record in records:
                 if shelf := self._shelves.get(record.subject):
-                    shelf.put(tick, [record])
+                    shelf.put([(tick, [record])])
 
     def attempt(self, changed: Collection[Subject], settings: Settings) -> Trial:
         """`changed` are suspects of one cluster."""
@@ -84,14 +83,14 @@ class Bench:
         settings, one = replace(settings, time=self._time), next(iter(changed))
         needed = sorted(set[Subject]().union(*(self._needs[subject] for subject in changed)))
         reports: Reports = {subject: [] for subject in changed}
-        shards: dict[tuple[int, ...], Shard] = {}
+        shards: dict[int, Shard] = {}
         for tick, records in _joined(self._shelves[subject].read() for subject in needed):
-            hands = defaultdict[tuple[int, ...], list[Record]](list)
+            hands = defaultdict[int, list[Record]](list)
             for record in records:
-                hands[shards_for(record.subject)].append(record)
+                hands[shard_for(record.subject)].append(record)
             for place, hand in hands.items():
                 if place not in shards:
-                    shards[place] = Shard(settings, self._saved(f"shard {place[0]}"))
+                    shards[place] = Shard(settings, self._saved(f"shard {place}"))
                 _collect(shards[place].advance([(tick, hand)], tick), reports)
         for shard in shards.values():
             _collect(shard.advance([], self._clock), reports)

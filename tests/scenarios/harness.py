@@ -5,7 +5,7 @@ from math import ceil
 
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.stages.desk import Desk
-from stallwatch.stages.shard import Shard, shards_for
+from stallwatch.stages.shard import NO_SHARD, Shard, shard_for
 from tests.scenarios.world import EPOCH
 
 
@@ -17,7 +17,7 @@ def incidents(records, settings=None, *, delay=lambda record: 0, restart_every=N
     settings = settings or Settings()
     tick, ticks = settings.time.tick, defaultdict(list)
     for record in records:
-        if shards_for(record.subject):
+        if shard_for(record.subject) != NO_SHARD:
             ticks[ceil((record.ts + delay(record)) / tick) * tick].append(record)
     shard, desk, messages = Shard(settings, None, tap), Desk(settings, None), []
     for number, (end, arrived) in enumerate(sorted(ticks.items()), start=1):

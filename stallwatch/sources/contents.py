@@ -1,0 +1,89 @@
+"""What one finite source is about, and when."""
+
+from collections import defaultdict
+from itertools import groupby
+from math import ceil
+from operator import attrgetter
+
+from msgspec import Struct
+
+from stallwatch.schemas.policy import HOUR
+from stallwatch.schemas.records import Batch, Record, Sample, Series, Subject, System
+from stallwatch.schemas.vocabulary import Queue
+from stallwatch.stages.packing import Name
+from stallwatch.stages.span import Stretch
+from stallwatch.stages.ticks import not_from_the_future, tick_of
+
+_OTHER = System.OTHER.value
+_VOUCHERS = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT})  # they say that it was still being read
+
+
+class Contents(Struct):
+    subjects: set[Subject] = set()
+    hours: dict[float, Stretch] = {}
+    records: int = 0  # that anything watches
+    from_the_future: int = 0
+
+    def note(self, stretch: Stretch) -> None:
+        if (hour := self.hours.setdefault(stretch.first // HOUR, stretch)) is not stretch:
+            hour.join(stretch)
+        self.records += stretch.records
+
+    def join(self, other: "Contents") -> None:
+        self.subjects |= other.subjects
+        self.from_the_future += other.from_the_future
+        for stretch in other.hours.values():
+            self.note(stretch)
+
+
+class Sifter:
+    """Sorts one source's records into ticks. Each series is looked at once, however often seen."""
+
+    def __init__(self, tick: float) -> None:
+        self.contents = Contents()
+        self._tick = tick
+        self._seen: set[Name] = set()
+        self._unwatched: set[Name] = set()
+        self._vouchers: set[Name] = set()
+
+    def sift(self, batch: Batch) -> dict[float, list[Record]]:
+        """The records that anything watches."""
+        records = batch.records
+        names = {r.series if type(r) is Sample else r.subject for r in records}
+        self._meet(names - self._seen)
+        if not names.isdisjoint(self._unwatched):
+            records = [
+                r for r in records if type(r) is not Sample or r.series.subject.system != _OTHER
+            ]
+        if batch.arrived is not None:
+            ticks = {tick_of(batch.arrived, self._tick): records} if records else {}
+        else:
+            ticks, length = defaultdict(list), self._tick
+            for ts, together in groupby(records, attrgetter("ts")):
+                ticks[ceil(ts / length) * length] += together  # tick_of, without the call
+        may_vouch = not names.isdisjoint(self._vouchers)
+        for _, same_hour in groupby(sorted(ticks), lambda tick: tick // HOUR):
+            ends = list(same_hour)
+            own = [ticks[end] for end in ends]
+            vouched = may_vouch and any(map(self._vouches, own))
+            size = sum(map(len, own))
+            self.contents.note(Stretch(ends[0], ends[-1], size, batch.arrived is not None, vouched))
+        for tick in ticks if batch.arrived is not None else ():
+            ticks[tick] = not_from_the_future(records, tick)
+            self.contents.from_the_future += len(records) - len(ticks[tick])
+        return ticks
+
+    def _meet(self, names: set[Name]) -> None:
+        self._seen |= names
+        for name in names:
+            if not isinstance(name, Series):
+                self.contents.subjects.add(name)
+            elif name.subject.system == _OTHER:
+                self._unwatched.add(name)
+            else:
+                self.contents.subjects.add(name.subject)
+                if name.signal in _VOUCHERS:
+                    self._vouchers.add(name)
+
+    def _vouches(self, records: list[Record]) -> bool:
+        return any(type(record) is Sample and record.series in self._vouchers for record in records)
