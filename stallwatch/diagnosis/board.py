@@ -108,7 +108,8 @@ class Board(Latest):
             life.well_since = None
             return None
         if life.well_since is None:
-            life.well_since, life.recovered = at, report.at
+            life.well_since = at
+            life.recovered = max(report.at, dead_letters.at) if dead_letters else report.at
         hold = max(policy.resolve_after, life.verdict.proof)
         if subject.system == System.MONITOR:
             hold = 0  # an input says only once that it is back

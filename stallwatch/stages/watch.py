@@ -45,6 +45,7 @@ class Watch(Struct, gc=False):
     heard: float = 0  # these times are arrival times
     reported: float = -inf
     unwell: float = -inf
+    only_new: bool = False  # it was unwell only in that one step could not show it well
     frozen: float | None = None
     findings: list[Finding] = []
     at: float | None = None  # the event time of a step that is not yet reported
@@ -183,11 +184,14 @@ class Watch(Struct, gc=False):
         history, restate = self.history, self.restate
         self.at, self.restate = None, False
         well, troubled_since = history.well(policy), history.troubled_since(policy)
-        recovering = self.reported <= self.unwell + policy.resolve_after + SLOWEST_INTERVAL
         if self.findings or not well or troubled_since is not None:
+            self.only_new = self.unwell == self.reported == -inf and not self.findings
             self.unwell = now
-        elif not recovering and now < self.reported + self._check_in(policy):
-            return None
+        elif now < self.reported + self._check_in(policy):
+            # An incident resolves by the reports that follow it.
+            recovery = 0 if self.only_new else policy.resolve_after + SLOWEST_INTERVAL
+            if self.reported > self.unwell + recovery:
+                return None
         self.reported = now
         vitals = history.vitals()
         if isinstance(history, QueueHistory):
@@ -211,6 +215,6 @@ class Watch(Struct, gc=False):
         finding = silence.detect(self.aligner, self.history, now - self.heard, policy, commons)
         if finding is None:
             return None
-        self.reported = self.unwell = now
+        self.reported, self.unwell, self.only_new = now, now, False
         at = self.aligner.newest + now - self.heard
         return Report(self.subject, at, [finding], labels=self.labels)

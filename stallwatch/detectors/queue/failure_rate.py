@@ -22,7 +22,7 @@ def detect(queue: QueuePast, policy: Policy) -> Finding | None:
     span, usual = queue.failing(policy, by_job=queue.jobs is not None), queue.usual_failure()
     if span and not (usual is None and queue.keeping_up()):
         kinds = span.kinds()
-        whole = KindTally(finished=span.total("finished") or 0, failed=span.total("failed") or 0)
+        whole = span.attempts()
         kind = dominant((name, tally.failed) for name, tally in kinds.items())
         if kind and whole.failed - kinds[kind].failed <= too_many(usual, policy) * (
             whole.finished - kinds[kind].finished

@@ -91,6 +91,10 @@ class Span:
                 total = value if total is None else total + value
         return total if total is None or total > 0 else 0.0
 
+    def attempts(self) -> KindTally:
+        """How many finished and failed, of all kinds."""
+        return KindTally(finished=self.total("finished") or 0, failed=self.total("failed") or 0)
+
     def rate(self, event: str) -> float | None:
         """Events a second, over the frames that know them."""
         total = seconds = 0.0
@@ -117,7 +121,7 @@ class Span:
     def kinds(self) -> dict[str, KindTally]:
         totals: dict[str, KindTally] = {}
         for frame in self.frames:
-            for kind, tally in frame.kinds.items():
+            for kind, tally in frame.kinds.items() if frame.kinds else ():
                 (totals.get(kind) or totals.setdefault(kind, KindTally())).add(tally)
         return totals
 

@@ -1,14 +1,11 @@
 """Whether a queue is healthy, and what it learns from the parts of its past that were."""
 
-from bisect import bisect_right
-from operator import attrgetter
-
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.signals.queue import failures
 from stallwatch.signals.queue.batches import Backlog
-from stallwatch.signals.queue.frames import Span
+from stallwatch.signals.queue.frames import KindTally, Span
 from stallwatch.signals.queue.norms import Norms
 from stallwatch.signals.queue.past import TREND
 from stallwatch.signals.queue.upkeep import QueueUpkeep
@@ -20,7 +17,6 @@ UNPROVEN = 6 * HOUR  # with no success, after which an empty queue counts as wel
 FAILING = frozenset({"divergence", "failure_rate"})
 BACKLOGS = frozenset({"age_trend", "in_flight_growth", "backlog_split"})
 SIDE_EFFECTS = frozenset({"dead_letter_growth", "repeated_runs"})
-_end = attrgetter("end")
 
 
 class QueueHistory(QueueUpkeep):
@@ -60,9 +56,8 @@ class QueueHistory(QueueUpkeep):
             self.faulty_until = now.end
         if found and self._is_new_normal(set(found)):
             self.norms, self.learned_until, self.faulty_until = Norms(), now.end, 0
-            self.norms.learn(
-                Span(self.last(2 * TREND)), failures_are_usual=True, repeats_are_usual=True
-            )
+            span = Span(self.last(2 * TREND))
+            self.norms.learn(span, span.attempts(), failures_are_usual=True, repeats_are_usual=True)
         else:
             self.learned_until = now.end
 
@@ -74,12 +69,17 @@ class QueueHistory(QueueUpkeep):
             settled = min(settled, self.stalls.current.since)
         if settled - self.learned_until < (LESSON if known_for > 8 * LESSON else known_for / 8):
             return
-        first = bisect_right(self.frames, self.learned_until, key=_end)
-        last = bisect_right(self.frames, settled, first, key=_end)
-        if fresh := [frame for frame in self.frames[first:last] if frame.end > frame.start]:
-            span = Span(fresh)
-            self.norms.learn(span, self._failures_are_usual(span, policy))
-            self.learned_until = span.end
+        fresh = self.ending_within(self.learned_until, settled)
+        if fresh and fresh[0].start == fresh[0].end:
+            del fresh[0]
+        if fresh:
+            self._learn_from(Span(fresh), policy)
+            self.stow_the_past()
+
+    def _learn_from(self, span: Span, policy: Policy) -> None:
+        whole = span.attempts()
+        self.norms.learn(span, whole, self._failures_are_usual(whole, policy))
+        self.learned_until = span.end
 
     def _is_new_normal(self, found: set[str]) -> bool:
         lasted = self.now.end - self.faulty_since
@@ -89,9 +89,9 @@ class QueueHistory(QueueUpkeep):
             return bool(self.keeping_up()) and not for_good
         return lasted >= DAY and found <= SIDE_EFFECTS
 
-    def _failures_are_usual(self, span: Span, policy: Policy) -> bool:
+    def _failures_are_usual(self, whole: KindTally, policy: Policy) -> bool:
         """A fault that began before there was a norm must not become the norm."""
-        failed, finished = span.total("failed") or 0, span.total("finished") or 0
+        failed, finished = whole.failed, whole.finished
         if failed <= failures.too_many(self.usual_failure(), policy) * finished:
             return True
         keeping_up = self.keeping_up()
@@ -152,7 +152,7 @@ class QueueHistory(QueueUpkeep):
 
     def should_report(self) -> bool:
         """An idle queue may be asleep, as SQS's metrics go, or deleted after it was drained."""
-        if len(self.frames) <= 2:
+        if len(self.recent) <= 2 and not self.stowed:
             return False
         return not (self.now.idle and all(frame.idle for frame in self.last(SETTLING)))
 
@@ -168,7 +168,6 @@ class QueueHistory(QueueUpkeep):
             "dead": now.dead,
             "backlogged_seconds": now.end - (self.backlogged_since or now.end),
             "stalled_seconds": now.end - self.stalls.current.since if self.stalls.current else 0,
-            "partitions": sum(not name.endswith("/") for name in self.partitions) or None,
         }
         vitals = self.load(Span(self.last(self.window))) | self.stated
         if self.retries:
@@ -178,7 +177,13 @@ class QueueHistory(QueueUpkeep):
             vitals["dead_letter_of"] = self.dead_letter_of
         if self.jobs:
             vitals["worker_names"] = sorted(self.jobs.workers)[:100]
+        return vitals | self._of_partitions() if self.partitions else vitals
+
+    def _of_partitions(self) -> Facts:
+        facts: Facts = {}
+        if named := sum(not name.endswith("/") for name in self.partitions):
+            facts["partitions"] = named
         expiries = [partition.expires_in() for partition in self.partitions.values()]
         if known := [seconds for seconds in expiries if seconds is not None]:
-            vitals["expires_in_seconds"] = min(known)
-        return vitals
+            facts["expires_in_seconds"] = min(known)
+        return facts

@@ -13,6 +13,11 @@ FEW_REPEATS = 0.02  # delivery at least once always repeats some
 ENOUGH_JOBS = 5
 
 
+def _jobs_remembered(tally: KindTally, seconds: float) -> float:
+    jobs = tally.finished / seconds * JOB_MEMORY
+    return jobs if jobs > FEW_JOBS else FEW_JOBS
+
+
 class JobNorms(Struct, array_like=True, gc=False):
     """Of the queue's jobs, or of one kind."""
 
@@ -22,7 +27,7 @@ class JobNorms(Struct, array_like=True, gc=False):
     longest: float = 0
 
     def learn(self, tally: KindTally, seconds: float, failures_are_usual: bool) -> None:
-        memory = max(FEW_JOBS, tally.finished / seconds * JOB_MEMORY)
+        memory = _jobs_remembered(tally, seconds)
         if tally.finished and failures_are_usual:
             self.failure.learn(min(1, tally.failed / tally.finished), tally.finished, memory)
         if tally.timed:
@@ -41,32 +46,48 @@ class Norms(Struct, array_like=True, gc=False):
     peak_running: float = 0
     service: float | None = None  # the usual seconds an attempt; 0 if too short to measure
 
-    def learn(self, span: Span, failures_are_usual: bool, repeats_are_usual: bool = False) -> None:
+    def learn(
+        self,
+        span: Span,
+        whole: KindTally,
+        failures_are_usual: bool,
+        repeats_are_usual: bool = False,
+    ) -> None:
+        """`whole` is the span's attempts."""
         seconds, kinds = span.seconds, span.kinds()
+        running, throughput = span.mean("running"), span.rate("finished")
         for norm, value, memory in (
             (self.overall.arrivals, span.rate("arrived"), RATE_MEMORY),
-            (self.throughput, span.rate("finished"), RATE_MEMORY),
-            (self.running, span.mean("running"), RATE_MEMORY),
+            (self.throughput, throughput, RATE_MEMORY),
+            (self.running, running, RATE_MEMORY),
             (self.workers, span.mean("workers"), RATE_MEMORY),
             (self.deaths, span.rate("died"), DAY),
         ):
             if value is not None:
                 norm.learn(value, seconds, memory)
-        busiest = max(frame.running or 0 for frame in span.frames)
-        self.peak_running = max(busiest, self.peak_running * 0.5 ** (seconds / JOB_MEMORY))
+        self.peak_running *= 0.5 ** (seconds / JOB_MEMORY)
+        for frame in span.frames:
+            if frame.running and frame.running > self.peak_running:
+                self.peak_running = frame.running
 
-        whole = KindTally(finished=span.total("finished") or 0, failed=span.total("failed") or 0)
-        whole.longest = max((tally.longest for tally in kinds.values()), default=0)
-        if service := span.service():
-            whole.work_seconds, whole.timed = service[0] * service[1], service[1]
+        for tally in kinds.values():
+            whole.timed += tally.timed
+            whole.work_seconds += tally.work_seconds
+            whole.repeated += tally.repeated
+            whole.longest = max(whole.longest, tally.longest)
+        if not whole.timed and running is not None and throughput:  # by Little's law
+            whole.timed, whole.work_seconds = throughput * seconds, running * seconds
         self.overall.learn(whole, seconds, failures_are_usual)
         self.service = self.overall.service.usual(ENOUGH_JOBS)
         if whole.finished:
-            repeated = sum(tally.repeated for tally in kinds.values())
-            memory = max(FEW_JOBS, whole.finished / seconds * JOB_MEMORY)
-            share = min(repeated / whole.finished, 1 if repeats_are_usual else FEW_REPEATS)
-            self.repeats.learn(share, whole.finished, memory)
+            share = min(whole.repeated / whole.finished, 1 if repeats_are_usual else FEW_REPEATS)
+            self.repeats.learn(share, whole.finished, _jobs_remembered(whole, seconds))
+        if kinds or self.kinds:
+            self._learn_kinds(kinds, seconds, failures_are_usual)
 
+    def _learn_kinds(
+        self, kinds: dict[str, KindTally], seconds: float, failures_are_usual: bool
+    ) -> None:
         for kind in kinds:
             if kind not in self.kinds and len(self.kinds) < MOST_KINDS:
                 self.kinds[kind] = JobNorms()

@@ -7,13 +7,13 @@ from msgspec import field
 from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.policy import DEFAULT_OBJECTIVE, HOUR, MINUTE, Policy
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.signals.history import History
 from stallwatch.signals.queue.batches import Batches
 from stallwatch.signals.queue.failures import Streak, all_kinds, failing_span
 from stallwatch.signals.queue.frames import Frame, Span
 from stallwatch.signals.queue.jobs import Jobs
 from stallwatch.signals.queue.norms import Norms
 from stallwatch.signals.queue.partitions import Partition
+from stallwatch.signals.queue.reel import Reel
 from stallwatch.signals.queue.season import Season
 from stallwatch.signals.queue.stalls import Stalls
 
@@ -21,12 +21,7 @@ TREND = 15 * MINUTE  # how far back a trend is followed
 ENOUGH_ATTEMPTS = 20  # to speak of a usual failure share
 
 
-_NO_FRAME = Frame(0, 0)
-
-
-class QueuePast(History, gc=False):
-    frames: list[Frame] = field(default_factory=list)
-    now: Frame = field(default_factory=lambda: _NO_FRAME)  # the last of them
+class QueuePast(Reel, gc=False):
     norms: Norms = field(default_factory=Norms)
     season: Season = field(default_factory=Season)
     stalls: Stalls = field(default_factory=Stalls)
@@ -55,18 +50,6 @@ class QueuePast(History, gc=False):
     interrupted_until: float = 0  # the backlog that a stop or failures leave is no new trend
     lull_expected: float = 0  # the arrival rate that an open lull was found to lack
     is_prompt: bool = False  # the wait is surely under a tenth of the objective
-
-    def __post_init__(self) -> None:
-        if self.frames:
-            self.now = self.frames[-1]  # not the copy that was saved
-
-    def last(self, seconds: float, after: float = 0) -> list[Frame]:
-        """The frames that reach into the last `seconds`, and the newest in any case."""
-        frames, edge = self.frames, self.now.end - seconds
-        first, edge = len(frames) - 1, edge if edge > after else after
-        while first and frames[first - 1].end > edge:
-            first -= 1
-        return frames[first:]
 
     def measures(self, signal: str) -> bool:
         return signal in self.reported

@@ -3,12 +3,13 @@
 from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.records import Form, Sample
 from stallwatch.schemas.vocabulary import Queue
+from stallwatch.signals.aligner import FURTHEST_BEHIND
 from stallwatch.signals.queue import failures, metrics
 from stallwatch.signals.queue.commons import Commons
 from stallwatch.signals.queue.frames import Frame
 from stallwatch.signals.queue.layout import layout_of
 from stallwatch.signals.queue.partitions import fill_from_offsets
-from stallwatch.signals.queue.past import QueuePast
+from stallwatch.signals.queue.past import TREND, QueuePast
 from stallwatch.signals.queue.retries import Retries
 from stallwatch.signals.slices import Slice
 
@@ -33,7 +34,7 @@ class QueueUpkeep(QueuePast, gc=False):
 
     def absorb_among(self, piece: Slice, policy: Policy, commons: Commons) -> None:
         """Like `absorb`, for a queue that shares some things with the rest of its cluster."""
-        layout, before = piece.shape.plan(layout_of), self.now if self.frames else None
+        layout, before = piece.shape.plan(layout_of), self.now if self.recent else None
         self.interval, self.shared_service = piece.interval, commons.service
         if (signals := layout.signals) is not self.reported:
             self.reported = signals if signals >= self.reported else signals | self.reported
@@ -63,13 +64,14 @@ class QueueUpkeep(QueuePast, gc=False):
         self.append(Frame(at, at), policy)
 
     def append(self, frame: Frame, policy: Policy) -> None:
-        before, stalls = self.now if self.frames else None, self.stalls
+        before, stalls = self.now if self.recent else None, self.stalls
         if frame.dead is not None or self.dead_letter_of is not None:
             frame = self._count_deaths(frame, before)
         if frame.start < self.first_seen:
             self.first_seen = frame.start
         if frame.start == frame.end:  # after a gap, trends start again
-            self.frames, self.backlogged_since, self.last_arrival = [], None, frame.end
+            self.stowed, self.recent = [], []
+            self.backlogged_since, self.last_arrival = None, frame.end
         usual = self.norms.throughput.get()
         stalls.step(frame, before, usual, self.critical_after(policy) if stalls.current else 0)
         if stalls.current and stalls.is_interruption(frame.end, usual, policy.pause / 2):
@@ -91,21 +93,18 @@ class QueueUpkeep(QueuePast, gc=False):
             2 * stalls.cadence if stalls.rounds else 0,
             3 * service if service < HOUR else 3 * HOUR,
         )
-        self.frames.append(frame)
+        self.recent.append(frame)
         self.now = frame
-        if len(self.frames) > MOST_FRAMES:
+        if len(self.recent) > MOST_FRAMES:
             self._make_room()
         self.is_prompt = frame.waiting == 0 or self._surely_prompt(policy)
 
     def _surely_prompt(self, policy: Policy) -> bool:
         """Even if nothing else had finished in the window, which is far quicker to work out."""
-        now, frames = self.now, self.frames
+        now = self.now
         if now.waiting is None or not now.finished:
             return False
-        first, edge = len(frames) - 1, now.end - self.window
-        while first and frames[first - 1].end > edge:
-            first -= 1
-        wait = now.waiting * (now.end - frames[first].start) / now.finished
+        wait = now.waiting * (now.end - self.last(self.window)[0].start) / now.finished
         short = self.objective(policy) / 10
         return 0 < wait < short and not (self.partitions and (now.age or 0) >= short)
 
@@ -124,7 +123,18 @@ class QueueUpkeep(QueuePast, gc=False):
             if kept and frame.idle and kept[-1].idle and frame.end <= self.learned_until:
                 frame.start = kept.pop().start
             kept.append(frame)
-        self.frames = (kept + self.frames[-FRESH_FRAMES:])[-KEPT_FRAMES:]
+        self.recent = (kept + self.frames[-FRESH_FRAMES:])[-KEPT_FRAMES:]
+
+    def stow_the_past(self) -> None:
+        """Frames that hold no run of failures matter only to trends and to a stop of arrivals."""
+        if self.excess_failures or self.norms.kinds or self.jobs:
+            return
+        end, arrival = self.now.end, self.last_arrival
+        reach = end - max(FURTHEST_BEHIND, 2 * self.window, 4 * (self.norms.service or 0))
+        self.stow(
+            end - self.window,
+            lambda old: old.end > reach or (old.start < arrival < old.end + TREND),
+        )
 
     def _count_deaths(self, frame: Frame, before: Frame | None) -> Frame:
         """Moves to a dead-letter queue are in no count of messages sent, so go by its depth."""
