@@ -21,9 +21,9 @@ from rigs.process import free_port
 QUIX = Path(__file__).resolve().parents[2] / "build" / "quix" / "bin" / "python"
 PARTITIONS = 4
 PERIOD = GRACE = 5
-TICKS = {5: "the default 5 s tick", 1: "`time.tick = 1`"}
+TICKS = {2: "the default 2 s tick", 1: "`time.tick = 1`"}
 # So that a stall pages, within seconds and not minutes.
-QUICK_TO_PAGE = "[defaults]\npause = 10\nobjective = 10\n"
+QUICK_TO_PAGE = "[defaults]\npause = 10\n"
 WARM_UP, STALLS_BEGIN_FOR, LAST_PAGE_WITHIN = 25, 20, 20
 
 
@@ -104,6 +104,12 @@ class Live:
         alerts = self._kafka.create_topic(config={"message.timestamp.type": "LogAppendTime"})
         (self._folder / "quick.toml").write_text(f"{QUICK_TO_PAGE}[time]\ntick = {tick}\n")
         to = f"kafka://{self._kafka.bootstrap}/{alerts}"
+        calm = fleets.Queues(PERIOD, {})
+        # So that it knows their names, as a service that has been running does.
+        for queue in range(queues):
+            self._send(topic, queue, now := time.time(), calm.lines(queue, now))
+        self._producer.flush()
+        time.sleep(GRACE + 2 * tick)
         service = self._serve(topic, "--to", to, "--config", "quick.toml")
         self._produce(topic, queues)
         service.process.send_signal(signal.SIGTERM)

@@ -51,6 +51,8 @@ class Meter:
         return self._output.read_bytes()
 
     def cost(self) -> Cost:
+        if self.process.returncode is not None:  # it ended before it was asked to
+            raise RuntimeError(self._log.read_text())
         _, status, usage = os.wait4(self.process.pid, 0)
         self.process.returncode = status
         if status:

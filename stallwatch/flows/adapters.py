@@ -20,7 +20,7 @@ from stallwatch.stages.packing import Name
 from stallwatch.stages.parcel import Parcel
 from stallwatch.stages.steps import Deputy, DeskStep, Observer, OrderStep, ShardStep
 
-IDLE_NAP, WAITING_NAP = timedelta(milliseconds=50), timedelta(milliseconds=1)
+IDLE_NAP, AT_ONCE = timedelta(milliseconds=50), datetime.fromtimestamp(0, UTC)
 Reports = list[Parcel[Report]]
 
 
@@ -57,10 +57,11 @@ class _Reader(StatefulSourcePartition[tuple[str, Any], None]):
                 return items
         raise StopIteration  # after a failure, nothing more is saved
 
-    def next_awake(self) -> datetime:
-        conductor = self._conductor
-        nap = WAITING_NAP if conductor.waiting else IDLE_NAP if conductor.resting else timedelta()
-        return datetime.now(UTC) + nap
+    def next_awake(self) -> datetime | None:
+        """Bytewax counts from before the batch, so "now" would sleep as long as that took."""
+        if self._conductor.waiting:
+            return None  # a millisecond
+        return datetime.now(UTC) + IDLE_NAP if self._conductor.resting else AT_ONCE
 
     def snapshot(self) -> None:
         return None

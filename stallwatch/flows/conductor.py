@@ -23,6 +23,7 @@ ROUNDS_AT_ONCE = 4  # enough to keep all processes busy; Bytewax's queues have n
 SAVE_EVERY = 1.0  # seconds, while state is small
 SAVING_SHARE = 0.03  # of the time, at most, since detection stands still meanwhile
 LONGEST_UNSAVED = 300.0
+LONGEST_DELAYED = 5.0
 
 Items = list[tuple[str, Any]]
 
@@ -56,7 +57,8 @@ class Conductor:
             yield items
             self.resting = False
             yield from self._wait(lambda: self._under_way < ROUNDS_AT_ONCE)
-            if unsaved and time.monotonic() >= due:
+            # Just after a round is best, when it is longest until a page can be due.
+            if unsaved and time.monotonic() >= due + (0 if items else LONGEST_DELAYED):
                 yield from self._wait(self._is_drained)
                 began = time.monotonic()
                 yield from self._save()

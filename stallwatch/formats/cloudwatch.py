@@ -10,9 +10,21 @@ from stallwatch.formats.naming import ANY_STATISTIC, Named
 _SHORT = {"maximum": "max", "minimum": "min"}
 
 
+def cluster_of(account: object, region: object) -> str:
+    return f"{account}/{region}" if account and region else str(account or region or "")
+
+
+def lookup(name: str, dimensions: Mapping[str, object], cluster: str, context: Context) -> Named:
+    key = ("cloudwatch", name, cluster, *dimensions, *dimensions.values())
+    if (named := context.named.get(key)) is None:
+        name, cluster = text(name, "the name"), text(cluster, "the account")
+        named = context.remember(key, context.naming.collected(name, Labels(dimensions), cluster))
+    return named
+
+
 def read_stream(record: Json, context: Context) -> None:
     get = record.get
-    cluster = "/".join(str(part) for part in (get("account_id"), get("region")) if part)
+    cluster = cluster_of(get("account_id"), get("region"))
     name = f"{record['namespace']} {record['metric_name']}"
     ts = context.times[record["timestamp"]]
     read_point(name, get("dimensions") or {}, cluster, ts, record["value"], context)
@@ -27,11 +39,7 @@ def read_point(
     context: Context,
 ) -> None:
     """Read the one statistic that suits the metric. Keys are sum, max, min, count and average."""
-    key = ("cloudwatch", name, cluster, *dimensions, *dimensions.values())
-    if (named := context.named.get(key)) is None:
-        name, cluster = text(name, "the name"), text(cluster, "the account")
-        named = context.remember(key, context.naming.collected(name, Labels(dimensions), cluster))
-    context.last = named
+    context.last = named = lookup(name, dimensions, cluster, context)
     read_statistics(named, ts, statistics, context)
 
 

@@ -124,6 +124,11 @@ class Context:
         self.named[key] = named
         return named
 
+    def forget(self, named: Named) -> None:
+        """For one that was just remembered, and is now kept in a better place."""
+        if next(reversed(self.named.values()), None) is named:
+            self.named.popitem()
+
     def handed_over(self, named: Named, alone: bool = False) -> Named:
         """A series in a table or a query's result is wanted, unless it came by a shared topic."""
         return watched(named, alone) if self.stem else picked(self.settings.watch, named)

@@ -4,9 +4,7 @@ The head of such a line is the same each time, so it is looked up as bytes and o
 parsed. A known head and a tail that is a whole object by itself always make valid JSON.
 """
 
-from contextlib import suppress
-
-from msgspec import MsgspecError, Struct, json
+from msgspec import Struct, json
 
 from stallwatch.formats.naming import Named
 
@@ -33,16 +31,11 @@ read_tail = json.Decoder(Tail).decode
 
 
 class Heads(dict[bytes, Named]):
-    def learn(self, line: bytes, named: Named, has_statistics: bool) -> bool:
-        head, _, tail = line.rpartition(SEAM)
+    def learn(self, head: bytes, tail: Tail, named: Named, has_statistics: bool) -> bool:
         field = _FIELDS.get(named.statistics[0]) if has_statistics else ""
-        if head and len(head) <= LONGEST_HEAD and field is not None:
-            with suppress(MsgspecError):
-                value = read_tail(OPENING + tail).value
-                if field and getattr(value, field, None) is None:
-                    return False
-                if len(self) >= MOST_HEADS:
-                    self.clear()
-                self[head], named.field = named, field
-                return True
-        return False
+        if field is None or (field and getattr(tail.value, field, None) is None):
+            return False
+        if len(self) >= MOST_HEADS:
+            self.clear()
+        self[head], named.field = named, field
+        return True

@@ -63,20 +63,36 @@ def without_secrets(value: str) -> str:
     return _PASSWORD.sub(r"\1=", _URL.sub(r"\1\2", value))
 
 
+@lru_cache(maxsize=256)
+def _spellings(names: tuple[str, ...]) -> list[tuple[str, str | None, str]]:
+    """Each name, its plain form unless it is internal, and its own. Of two alike, the last wins."""
+    spellings = []
+    # Prometheus renames an exporter's own label when the target has one of the same name.
+    for name in sorted(names, key=lambda name: (name.startswith(_EXPORTED), name)):
+        is_internal = text(name, "a label's name").startswith("__")
+        own = name if name == "exported_cluster" else name.removeprefix(_EXPORTED)
+        spellings.append((name, None if is_internal else plain(_DIMENSION.sub("", own)), own))
+    return spellings
+
+
 class Labels:
     def __init__(self, given: Mapping[str, object]) -> None:
         if len(given) > MAX_LABELS:
             raise BadRecordError(f"over the limit of {MAX_LABELS} labels")
         self._pairs: dict[str, tuple[str, str]] = {}
-        # Prometheus renames an exporter's own label when the target has one of the same name.
-        for name in sorted(given, key=lambda name: (name.startswith(_EXPORTED), name)):
-            value = without_secrets(text(given[name], "a label"))
-            if value and not text(name, "a label's name").startswith("__"):
-                own = name if name == "exported_cluster" else name.removeprefix(_EXPORTED)
-                self._pairs[plain(_DIMENSION.sub("", own))] = (own, value)
+        for name, key, own in _spellings(tuple(given)):
+            if (value := without_secrets(text(given[name], "a label"))) and key is not None:
+                self._pairs[key] = (own, value)
 
     def get(self, name: str) -> str:
         return self._pairs.get(plain(name), ("", ""))[1]
+
+    def first_of(self, names: Iterable[str]) -> str | None:
+        """The first of these labels that it has."""
+        for name in names:
+            if plain(name) in self._pairs:
+                return name
+        return None
 
     def fill(self, template: str) -> str:
         """The template's text, or nothing if one of its labels is absent."""
@@ -89,6 +105,8 @@ class Labels:
 
     def meet(self, patterns: Mapping[str, str]) -> bool:
         """Whether each label matches its pattern. If so, the named groups become labels."""
+        if not patterns:
+            return True
         found = [re.fullmatch(rule, self.get(name), re.I) for name, rule in patterns.items()]
         if not all(found):
             return False

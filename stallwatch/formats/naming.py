@@ -149,7 +149,7 @@ class Naming:
 
         But one signal from two namespaces is probably two subjects of one name.
         """
-        label = next(filter(labels.get, NAMESPACE_LABELS), None)
+        label = labels.first_of(NAMESPACE_LABELS)
         if not label or not self._note or len(self._namespaces) >= MAX_CACHED:
             return
         namespace = labels.get(label)

@@ -1,8 +1,8 @@
 """Short cuts for the JSON lines that make up nearly all of a busy stream.
 
 Each reads on for as long as the lines are of its kind, and returns the first that is not. They take
-only well-formed lines whose series the ordinary reader has already named, and must give the same
-records. Labels are not even parsed: their bytes are the key to the cache.
+only well-formed lines, and must give the same records as the ordinary reader. The labels of a known
+series are not even parsed: their bytes are the key to the cache.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -10,11 +10,12 @@ from contextlib import suppress
 from itertools import chain
 from typing import Annotated
 
+import orjson
 from msgspec import Meta, Raw, Struct, json
 
-from stallwatch.formats.cloudwatch import read_statistics
+from stallwatch.formats import cloudwatch
 from stallwatch.formats.context import Context
-from stallwatch.formats.heads import OPENING, SEAM, read_tail
+from stallwatch.formats.heads import LONGEST_HEAD, OPENING, SEAM, Tail, read_tail
 from stallwatch.formats.job_errors import error_of
 from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_TEXT, MAX_VALUE
 from stallwatch.formats.naming import Named
@@ -98,17 +99,30 @@ def read_lines(
             context.line, context.last = first and number, None
             ordinary(raw, context)
             if context.last:
-                _learn(raw, context.last, context)
+                with suppress(*MALFORMED):
+                    context.remember(_read_point(raw).identity()[1], context.last)
             line = next(rest, None)
 
 
-def _learn(raw: bytes, named: Named, context: Context) -> None:
-    with suppress(*MALFORMED):
-        point = _read_point(raw)
-        kind, key = point.identity()
-        has_head = kind != SAMPLES and point.arrived is None
-        if not (has_head and context.heads.learn(raw, named, kind == STREAMS)):
-            context.remember(key, named)
+def _introduce(raw: bytes, head: bytes, tail: Tail, context: Context) -> Named | None:
+    """Names the series of a collector's line, if its head will do to know it by."""
+    point = _read_point(raw)
+    if point.arrived is not None:
+        return None
+    if point.name and point.labels is not _ABSENT:
+        named = context.lookup(point.name, orjson.loads(bytes(point.labels)) or {})
+    elif point.metric_name and point.namespace and point.dimensions is not _ABSENT:
+        dimensions = orjson.loads(bytes(point.dimensions)) or {}
+        cluster = cloudwatch.cluster_of(point.account_id, point.region)
+        named = cloudwatch.lookup(
+            f"{point.namespace} {point.metric_name}", dimensions, cluster, context
+        )
+    else:
+        return None
+    if not context.heads.learn(head, tail, named, has_statistics=not point.name):
+        return None
+    context.forget(named)
+    return named
 
 
 def _by_head(lines: Iterable[Line], context: Context) -> Line | None:
@@ -120,9 +134,11 @@ def _by_head(lines: Iterable[Line], context: Context) -> Line | None:
     try:
         for line in lines:
             head, _, tail = line[1].rpartition(SEAM)
-            if (named := named_by(head)) is None:
+            if not 0 < len(head) <= LONGEST_HEAD:
                 return line
             point = read_tail(OPENING + tail)
+            if (named := named_by(head) or _introduce(line[1], head, point, context)) is None:
+                return line
             ts = times[point.timestamp]
             if named.field:
                 value = float(getattr(point.value, named.field))
@@ -190,7 +206,7 @@ def _by_labels(lines: Iterable[Line], context: Context) -> Line | None:
                 context.arrive(None if point.arrived is None else times[point.arrived])
             ts = times[point.ts if kind == SAMPLES else point.timestamp]
             if type(point.value) is dict:
-                read_statistics(named, ts, point.value, context)
+                cloudwatch.read_statistics(named, ts, point.value, context)
             else:
                 context.add(named, ts, float(point.value))  # type: ignore[arg-type]
             formats[kind] += 1

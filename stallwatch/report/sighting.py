@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from math import inf
 
 from msgspec import Struct
@@ -20,7 +21,13 @@ from stallwatch.stages.watch import Watch
 LIMITS = [(key, tuple(c.lines), limit) for key, c in CHARTS.items() for limit in c.limit]
 
 
-class Call(Struct):
+@lru_cache(maxsize=1024)
+def _shared(signals: frozenset[str]) -> frozenset[str]:
+    """A fleet's subjects mostly report the same, and a set is large."""
+    return signals
+
+
+class Call(Struct, gc=False):
     """The nearest that one chart's lines came to its limit."""
 
     chart: str
@@ -38,6 +45,7 @@ class Sighting(Struct):
     policy: Policy
     first: float
     at: float = -inf
+    noted: float = 0  # the time on the wall, if that matters
     latest: Readings = {}
     symptoms: list[str] = []  # now
     found: dict[str, tuple[float, str]] = {}  # when each detector last found what
@@ -53,7 +61,7 @@ class Sighting(Struct):
         for finding in watch.findings:
             self.found[finding.detector] = (self.at, finding.text)
         if not (signals := watch.aligner.signals()) <= self.signals:
-            self.signals |= signals
+            self.signals = _shared(self.signals | signals)
         if isinstance(history := watch.history, QueuePast):
             self.job_events, self.dead_letter_of = history.jobs is not None, history.dead_letter_of
             if history.partitions and Queue.COMMITTED_OFFSET not in self.signals:

@@ -15,6 +15,7 @@ from stallwatch.stages.watch import GONE, Watch
 
 STALE = FURTHEST_BEHIND + 10 * MINUTE
 CALM_SIGHTINGS_A_SECOND = 50  # a sighting costs much of what judging the step did
+OLDEST_NUMBERS = 10 * MINUTE  # of a calm subject in a large fleet
 MOST_UPDATES = 50  # kept of one incident, besides its first message and its page
 
 
@@ -31,14 +32,15 @@ class Status:
 
     def tap(self, watch: Watch, policy: Policy) -> None:
         """While the service catches up, only a few of the old steps are worth the time."""
-        at, seen = watch.at or 0, self._sightings.get(watch.subject)
+        at, seen, now = watch.at or 0, self._sightings.get(watch.subject), self._now()
         if seen is not None:
-            if at < min(seen.at + HOUR, self._now() - STALE):
+            if at < now - STALE and at < seen.at + HOUR:
                 return
-            pause = min(len(self._sightings) // CALM_SIGHTINGS_A_SECOND, 5 * MINUTE)
-            if at < seen.at + pause and not (watch.findings or seen.symptoms):
-                return
-        sight(self._sightings, watch, policy)
+            if not (watch.findings or seen.symptoms) and at < seen.at + OLDEST_NUMBERS:
+                pause = len(self._sightings) // CALM_SIGHTINGS_A_SECOND
+                if at < seen.at + pause or (pause and now < seen.noted + pause):
+                    return
+        sight(self._sightings, watch, policy).noted = now
 
     @property
     def deputy(self) -> type["_Deputy"]:

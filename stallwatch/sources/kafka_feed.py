@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections import deque
+from collections import defaultdict, deque
 from itertools import groupby
 from typing import Any
 
@@ -60,7 +60,6 @@ class _Partition(PartitionClock[Any]):
         self.first_clock = self.clock
         self.ahead: deque[tuple[float, int]] = deque()  # each read's clock, and records until then
         self.records = 0
-        self.settled: list[tuple[float, Any]] = []  # of this read, to be decoded together
 
 
 class KafkaFeed:
@@ -91,18 +90,13 @@ class KafkaFeed:
             self._adopt(found)
         # A saved offset means nothing until we know that the topic is still the same one.
         messages: list[Any] = self._consumer.consume(MESSAGES_A_READ, 0) if self._survey else []
+        by_partition = defaultdict[int, list[Any]](list)
         for message in messages:
-            if (partition := self._partitions.get(message.partition())) is None:
-                continue
-            if error := message.error():
-                self._on_event(partition, message, error)
-                continue
-            if partition.lost_from is not None:
-                self._report_gap(partition, message)
-            partition.offset, partition.error = message.offset() + 1, None
-            partition.settled += partition.take(stamp_of(message), message, now)
+            by_partition[message.partition()].append(message)
+        for number, own in by_partition.items():
+            if number in self._partitions:
+                self._take(number, own, now)
         for partition in self._partitions.values():
-            self._decode(partition, [])
             if partition.target and partition.offset >= partition.target[0]:
                 self._decode(partition, partition.at_end(partition.target[1], now))
                 partition.target = partition.error = None
@@ -111,11 +105,28 @@ class KafkaFeed:
         batches, self._batches = self._batches, []
         return batches
 
+    def _take(self, number: int, messages: list[Any], now: float) -> None:
+        first = 0
+        for place in [place for place, message in enumerate(messages) if message.error()]:
+            self._take_records(self._partitions[number], messages[first:place], now)
+            self._on_event(self._partitions[number], messages[place], messages[place].error())
+            first = place + 1
+        self._take_records(self._partitions[number], messages[first:], now)
+
+    def _take_records(self, partition: _Partition, messages: list[Any], now: float) -> None:
+        if not messages:
+            return
+        if partition.lost_from is not None:
+            self._report_gap(partition, messages[0])
+        partition.offset, partition.error = messages[-1].offset() + 1, None
+        stamped = zip(map(stamp_of, messages), messages, strict=True)
+        self._decode(partition, partition.take(stamped, now))
+
     def _decode(self, partition: _Partition, arrivals: list[tuple[float, Any]]) -> None:
-        arrivals, partition.settled, tick = partition.settled + arrivals, [], self._timing.tick
-        for _, same_tick in groupby(arrivals, lambda each: math.ceil(each[0] / tick)):
-            group = list(same_tick)
-            records = all_decoded(group, self._decoder)
+        tick, first = self._timing.tick, 0
+        for _, same_tick in groupby([math.ceil(arrived / tick) for arrived, _ in arrivals]):
+            group = arrivals[first : first + len(list(same_tick))]
+            records, first = all_decoded(group, self._decoder), first + len(group)
             partition.records += len(records)
             self._batches.append(Batch(records, group[0][0]))
 

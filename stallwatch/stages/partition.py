@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from statistics import median_high
 from typing import Generic, TypeVar
 
@@ -20,14 +21,19 @@ class PartitionClock(Generic[T]):
         self.held: deque[tuple[float, T]] = deque()  # a big jump, and the records after it
         self._grace = grace
 
-    def take(self, stamp: float, item: T, now: float) -> list[tuple[float, T]]:
-        """The items whose arrival is now settled, in the partition's order."""
-        clock, behind = self.clock, stamp - self._grace
-        if clock < stamp <= now and behind < clock + BIG_JUMP and not self.held:
-            self.clock = behind if behind > clock else clock  # nearly always, so it is kept quick
-            return [(stamp, item)]
-        self.held.append((stamp, item))
-        return self._release(now, at_end=False)
+    def take(self, stamped: Iterable[tuple[float, T]], now: float) -> list[tuple[float, T]]:
+        """The items whose arrival is now settled, each with that time, in the partition's order."""
+        settled, grace, held = [], self._grace, self.held
+        for entry in stamped:
+            stamp, clock = entry[0], self.clock
+            if clock < stamp <= now and stamp - grace < clock + BIG_JUMP and not held:
+                settled.append(entry)  # nearly always, so it is kept quick
+                if stamp - grace > clock:
+                    self.clock = stamp - grace
+            else:
+                held.append(entry)
+                settled += self._release(now, at_end=False)
+        return settled
 
     def at_end(self, when: float, now: float) -> list[tuple[float, T]]:
         """The broker says that we have taken all that it held at `when`."""

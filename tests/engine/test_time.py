@@ -23,7 +23,7 @@ def sample(ts, name="a"):
 
 def arrivals(stamps, now=T + DAY):
     partition = PartitionClock(grace=5)
-    found = [at for stamp in stamps for at, _ in partition.take(stamp, None, now)]
+    found = [at for at, _ in partition.take([(stamp, None) for stamp in stamps], now)]
     return [round(at - T) for at in found], partition
 
 

@@ -99,7 +99,8 @@ def test_the_short_cut_reads_as_the_ordinary_way_does(monkeypatch):
         raise ValueError
 
     with_short_cut = list(outcomes())
-    monkeypatch.setattr(quick, "_decode", refuse)
+    for reader in ("read_tail", "_read_event", "_read_point"):
+        monkeypatch.setattr(quick, reader, refuse)
     for short, ordinary in zip(with_short_cut, outcomes(), strict=True):
         assert short == ordinary
 
