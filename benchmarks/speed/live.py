@@ -21,7 +21,6 @@ from rigs.process import free_port
 QUIX = Path(__file__).resolve().parents[2] / "build" / "quix" / "bin" / "python"
 PARTITIONS = 4
 PERIOD = GRACE = 5
-TICKS = {2: "the default 2 s tick", 1: "`time.tick = 1`"}
 # So that a stall pages, within seconds and not minutes.
 QUICK_TO_PAGE = "[defaults]\npause = 10\n"
 WARM_UP, STALLS_BEGIN_FOR, LAST_PAGE_WITHIN = 25, 20, 20
@@ -95,21 +94,18 @@ class Live:
         yield speed_up("catching up from Kafka", self._alone, self._catch_up(2))
 
     def latency(self) -> Iterator[Row]:
-        return map(self._latency, TICKS)
-
-    def _latency(self, tick: int) -> Row:
         rate = self._events / self._alone.cpu / 2
         queues = round(rate * PERIOD / len(fleets.METRICS))
         topic = self._kafka.create_topic(partitions=PARTITIONS)
         alerts = self._kafka.create_topic(config={"message.timestamp.type": "LogAppendTime"})
-        (self._folder / "quick.toml").write_text(f"{QUICK_TO_PAGE}[time]\ntick = {tick}\n")
+        (self._folder / "quick.toml").write_text(QUICK_TO_PAGE)
         to = f"kafka://{self._kafka.bootstrap}/{alerts}"
         calm = fleets.Queues(PERIOD, {})
         # So that it knows their names, as a service that has been running does.
         for queue in range(queues):
             self._send(topic, queue, now := time.time(), calm.lines(queue, now))
         self._producer.flush()
-        time.sleep(GRACE + 2 * tick)
+        time.sleep(GRACE + 2)
         service = self._serve(topic, "--to", to, "--config", "quick.toml")
         self._produce(topic, queues)
         service.process.send_signal(signal.SIGTERM)
@@ -120,8 +116,8 @@ class Live:
         delays += [inf] * max(0, ceil(queues / fleets.QUEUES_AN_ACCOUNT) - opened)
         p50, p99 = (delays[ceil(share * len(delays)) - 1] for share in (0.5, 0.99))
         detail = f"median {p50:.2f} s; {len(found)} messages, at {rate:,.0f} events a second"
-        measure = f"From a tick's close to the alerts topic, p99 at half load, {TICKS[tick]}"
-        return Row(measure, f"{p99:.2f} s", "under 1 s", p99 < 1, detail)
+        measure = "From a tick's close to the alerts topic, p99 at half load"
+        yield Row(measure, f"{p99:.2f} s", "under 1 s", p99 < 1, detail)
 
     def _produce(self, topic: str, queues: int) -> None:
         """At an even pace, each queue once a period. One queue of each account stalls."""

@@ -23,6 +23,7 @@ from stallwatch.destinations.outbox import PATIENCE_WHEN_STOPPED, Outbox
 from stallwatch.destinations.rejects import RejectsTopic
 from stallwatch.destinations.succession import Succession
 from stallwatch.flows.control import Control
+from stallwatch.flows.processes import start_early
 from stallwatch.flows.state import State, default_directory
 from stallwatch.flows.watch import watch
 from stallwatch.schemas.errors import UserError
@@ -61,6 +62,7 @@ class Service:
         settings = reloader.settings
         self._settings, self._reloader, self._control = settings, reloader, control
         refuse_loops(settings.sources, settings.to)
+        start_early(settings.workers)
         # Files alone have no present to catch up with, and read the same every time.
         self._is_live = any(map(is_live, settings.sources))
         self._publish_from = time.time() if self._is_live else -math.inf

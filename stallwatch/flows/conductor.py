@@ -7,6 +7,7 @@ asks for them, and those go to a sink, the vault, which Bytewax saves only when 
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -19,11 +20,11 @@ from stallwatch.stages.steps import STATE_NAMES
 INTAKE = "intake"
 DRAWERS = sorted([INTAKE, *STATE_NAMES])
 RECOVERY = "recovery"  # the name of our checkpoints; a recording asks for its own
-ROUNDS_AT_ONCE = 4  # enough to keep all processes busy; Bytewax's queues have no bound
+# Enough to keep all processes busy. Bytewax's queues have no bound.
+ROUNDS_AT_ONCE, RECORDS_AT_ONCE = 16, 200_000
 SAVE_EVERY = 1.0  # seconds, while state is small
-SAVING_SHARE = 0.03  # of the time, at most, since detection stands still meanwhile
+SAVING_SHARE = 0.005  # of the time, since detection stands still: 99 pages in 100 must not wait
 LONGEST_UNSAVED = 300.0
-LONGEST_DELAYED = 5.0
 
 Items = list[tuple[str, Any]]
 
@@ -41,7 +42,7 @@ class Conductor:
         self.begun = self.opened = self.resting = self.waiting = False
         self.found: dict[str, bytes | None] = {}  # the vault's answers
         self._outlet, self._start, self._dealer = outlet, start, dealer
-        self._under_way = 0
+        self._under_way = deque[int]()  # the records in each round
         self._states: dict[str, bytes] = {}
 
     def conduct(self, stopping: Callable[[], bool]) -> Iterator[Items]:
@@ -56,9 +57,8 @@ class Conductor:
             items, parcel = self._send(parcel) if parcel else [], None
             yield items
             self.resting = False
-            yield from self._wait(lambda: self._under_way < ROUNDS_AT_ONCE)
-            # Just after a round is best, when it is longest until a page can be due.
-            if unsaved and time.monotonic() >= due + (0 if items else LONGEST_DELAYED):
+            yield from self._wait(self._has_room)
+            if unsaved and time.monotonic() >= due:
                 yield from self._wait(self._is_drained)
                 began = time.monotonic()
                 yield from self._save()
@@ -69,7 +69,7 @@ class Conductor:
 
     def take(self, parcel: Parcel[Incident]) -> None:
         """A round that has passed through every step."""
-        self._under_way -= 1
+        self._under_way.popleft()
         if parcel.save and parcel.save.name == RECOVERY:
             self._states = parcel.save.states
         elif parcel.save or parcel.clock > -math.inf:
@@ -94,8 +94,12 @@ class Conductor:
         yield [*states.items(), (INTAKE, self.rounds.snapshot())]
 
     def _send(self, parcel: Parcel[Any]) -> Items:
-        self._under_way += 1
+        self._under_way.append(sum(len(records) for _, records in parcel.ticks))
         return list(self._dealer.deal(parcel))
+
+    def _has_room(self) -> bool:
+        rounds = self._under_way
+        return len(rounds) < 2 or (len(rounds) < ROUNDS_AT_ONCE and sum(rounds) < RECORDS_AT_ONCE)
 
     def _is_drained(self) -> bool:
         return not self._under_way

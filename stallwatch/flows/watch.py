@@ -31,9 +31,9 @@ from stallwatch.stages.steps import Observer
 log = logging.getLogger(__name__)
 
 # What the vault takes is committed when its epoch ends. All processes wait for that end.
-EPOCH, EPOCH_UNSAVED = timedelta(seconds=1), timedelta(hours=1)
+EPOCH, EPOCH_SHARED, EPOCH_UNSAVED = timedelta(seconds=1), timedelta(seconds=5), timedelta(hours=1)
 # The first process's other work, in shards. A service decodes as it goes; a replay has done so.
-INTAKE_LIVE, INTAKE_SPOOLED = 10, 3
+INTAKE_LIVE, INTAKE_SPOOLED = 8, 3
 _NO_STORE = Path(__file__).parent  # the others must name a folder, but the first has all the state
 
 
@@ -109,5 +109,5 @@ def _run(flow: Dataflow, recovery: Path | None, **cluster: Any) -> None:
     # If this variable exists at all, Bytewax serves HTTP on every interface.
     os.environ.pop("BYTEWAX_DATAFLOW_API_ENABLED", None)
     gc.set_threshold(50_000, 20, 100)  # histories hold no cycles, and searching them is slow
-    epoch = EPOCH if recovery else EPOCH_UNSAVED
+    epoch = (EPOCH_SHARED if cluster else EPOCH) if recovery else EPOCH_UNSAVED
     cli_main(flow, epoch_interval=epoch, recovery_config=store, **cluster)  # type: ignore[no-untyped-call]

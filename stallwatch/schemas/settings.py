@@ -11,7 +11,7 @@ from stallwatch.schemas.receivers import Filter, Receiver
 
 
 class Time(Struct, frozen=True, forbid_unknown_fields=True):
-    tick: Seconds = 5.0
+    tick: Seconds = 1.0
     """How often decisions are made, from 0.1 to 300 s. Fixed for the life of a state directory."""
     grace: Seconds = 5.0
     """How long after its Kafka timestamp a record may land and keep its place. It delays each page

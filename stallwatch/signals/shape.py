@@ -20,12 +20,14 @@ class Column(NamedTuple):
 class Shape:
     """Subjects that report the same things share one."""
 
-    __slots__ = ("__weakref__", "_plans", "columns", "names", "places")
+    __slots__ = ("__weakref__", "_plans", "as_they_come", "columns", "names", "places")
 
     def __init__(self, columns: dict[str, list[Column]], names: tuple[Name, ...] = ()) -> None:
         self.names = names  # by place, if it has all the places of a row
         self.columns = columns  # by signal
         self.places = {signal: [c.place for c in own] for signal, own in columns.items()}
+        # Whether its samples already are levels, or events in a period.
+        self.as_they_come = not self.having(Form.TOTAL, Form.RATE, Form.SCRAPED)
         self._plans: dict[object, Any] = {}
 
     def plan(self, make: Callable[["Shape"], Plan]) -> Plan:

@@ -17,6 +17,7 @@ from stallwatch.signals.shape import Bundle, Shape
 MISSED_SAMPLES = 2.5  # one lost scrape is routine; two in a row mean that the series has ended
 LONGEST_INTERVAL = 15 * MINUTE
 GAPS_KEPT = 8
+JITTER = 1e-4  # seconds, by which equal gaps between fractional times differ
 CLOUDWATCH_PERIODS = (MINUTE, 5 * MINUTE)
 
 
@@ -46,7 +47,7 @@ class Track(Struct, array_like=True, eq=False, gc=False):
     delivery: float = 0  # the time between its last two arrivals: some collectors send in bulk
     interval: float = 0
     gaps: tuple[float, ...] = ()
-    steady_gap: float = 0  # what all of those gaps are, if they are the same
+    steady_gap: float = inf  # what all of those gaps are, if they are the same
 
     @classmethod
     def begin(
@@ -64,7 +65,7 @@ class Track(Struct, array_like=True, eq=False, gc=False):
         times, rows = self.times, self.rows
         gap = ts - times[-1]
         if gap > 0:
-            if gap != self.steady_gap:
+            if not -JITTER < gap - self.steady_gap < JITTER:
                 self._note_gap(gap)
             if self.changes:
                 for place in self.bundle.shape.plan(_forms).scraped:
@@ -85,7 +86,7 @@ class Track(Struct, array_like=True, eq=False, gc=False):
         """Lost and late samples only ever widen a gap, so the interval is among the narrowest."""
         self.gaps = gaps = (*self.gaps[1 - GAPS_KEPT :], gap)
         self.interval = min(sorted(gaps)[len(gaps) // 4], LONGEST_INTERVAL)
-        self.steady_gap = gap if gaps.count(gap) == GAPS_KEPT else 0
+        self.steady_gap = gap if len(gaps) == GAPS_KEPT and max(gaps) - min(gaps) < JITTER else inf
 
     def rhythm(self) -> tuple[object, ...]:
         """Tracks that agree in this can be one."""
@@ -100,8 +101,11 @@ class Track(Struct, array_like=True, eq=False, gc=False):
     def read_next(self) -> list[float]:
         """The usual case of `read`: from its first time to its second."""
         times, rows = self.times, self.rows
-        since = times.pop(0)
-        return self._between(rows.pop(0), rows[0], times[0] - since)
+        since, before = times.pop(0), rows.pop(0)
+        seconds = times[0] - since
+        if self.bundle.shape.as_they_come and seconds < 1.5 * self.interval:
+            return rows[0]
+        return self._between(before, rows[0], seconds)
 
     def read(self, start: float, end: float) -> list[float | None]:
         """The levels at `end`, and the events since `start`. Forgets what lies before `end`."""
@@ -127,8 +131,6 @@ class Track(Struct, array_like=True, eq=False, gc=False):
         totals, counts, rates, scraped, _ = self.bundle.shape.plan(_forms)
         # A period whose sample was lost is taken to be like the next one, not empty.
         periods = 1 if seconds < 1.5 * self.interval else seconds / self.interval
-        if not (totals or rates or scraped or periods > 1):
-            return row
         values = row.copy()
         for place in totals:
             values[place] -= before[place]

@@ -18,6 +18,7 @@ from stallwatch.signals.queue.jobs import PHASES
 from stallwatch.stages.watch import TABLE_READ
 
 IN_ORDER = frozenset({System.JOBS, System.METRIC, System.MONITOR})
+GROUP = System.GROUP.value
 STATEMENTS = TABLE_READ | {Queue.INFO, Queue.DEAD_LETTER_OF}
 
 
@@ -46,8 +47,9 @@ def separate(records: list[Record]) -> tuple[dict[Subject, list[Sample]], list[R
             plain[series.subject].append(record)
         else:
             ordered.append(record)
-    for subject in [s for s in plain if s.system in IN_ORDER or s.name == ALL_QUEUES]:
-        if subject.system in IN_ORDER or subject.system == System.GROUP:
+    for subject in list(plain):
+        if subject.system in IN_ORDER or (subject.name == ALL_QUEUES and subject.system == GROUP):
             ordered += plain.pop(subject)
-    ordered.sort(key=_order)
+    if len(ordered) > 1:
+        ordered.sort(key=_order)
     return plain, ordered

@@ -84,8 +84,9 @@ class Shard:
     def _tick(self, now: float, records: list[Record]) -> list[Report]:
         touched: dict[Post, None] = {}
         plain, ordered = separate(records)
-        self._measure(plain, now, touched)
-        reports = self._apply_in_order(ordered, now, touched)
+        if plain:
+            self._measure(plain, now, touched)
+        reports = self._apply_in_order(ordered, now, touched) if ordered else []
         for post in self._timers.fire(now + ROUNDING):
             try:
                 if post in touched or post.watch.due(post.policy) <= now + ROUNDING:
@@ -95,7 +96,7 @@ class Shard:
             except Exception as error:
                 self._start_anew(post.watch.subject, error, now, touched)
         # What all queues share comes first, so that each queue sees it as of this tick.
-        for post in sorted(touched, key=_is_one_of_many):
+        for post in sorted(touched, key=_is_one_of_many) if len(touched) > 1 else touched:
             watch = post.watch
             try:
                 if report := watch.look(now, post):

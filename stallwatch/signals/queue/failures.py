@@ -11,6 +11,7 @@ from stallwatch.signals.queue.frames import Frame, KindTally, Span
 Counts = Callable[[Frame], tuple[float, float]]  # failed and finished attempts
 
 RETRIES = 4  # without job ids, this many failures may be one job's, so they count for less
+ABOVE_USUAL = 0.08
 MOSTLY = 0.4
 SURE = 14  # a log-likelihood: about one chance in a million
 
@@ -36,7 +37,13 @@ def too_many(usual: float | None, policy: Policy) -> float:
         return policy.failure_share
     if usual is None:
         return 0.25
-    return usual + 0.08 if usual < 0.16 else min(1.5 * usual, (1 + usual) / 2)
+    return usual + ABOVE_USUAL if usual < 2 * ABOVE_USUAL else min(1.5 * usual, (1 + usual) / 2)
+
+
+def are_few(frame: Frame, policy: Policy) -> bool:
+    """Too few to be a fault, whatever is usual. Not so if they may all be of one kind."""
+    share = policy.failure_share or ABOVE_USUAL
+    return not frame.kinds and (frame.failed or 0) <= share * (frame.finished or 0)
 
 
 def failing_span(

@@ -76,7 +76,11 @@ class QueueUpkeep(QueuePast, gc=False):
         stalls.step(frame, before, usual, self.critical_after(policy) if stalls.current else 0)
         if stalls.current and stalls.is_interruption(frame.end, usual, policy.pause / 2):
             self.interrupted_until = frame.end  # even one that is too short to page
-        if frame.failed or self.excess_failures or self.streaks:
+        if (
+            self.excess_failures
+            or self.streaks
+            or (frame.failed and not failures.are_few(frame, policy))
+        ):
             self._follow_failures(frame, policy)
         if frame.died:
             self.last_death = frame.end
