@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from math import inf
 from pathlib import Path
 
+from backports import zstd
+
 START = 1_767_571_200
 METRICS = (
     "NumberOfMessagesSent",
@@ -62,6 +64,6 @@ def jobs(queues: int, a_second: float, seconds: float, start: float = START) -> 
 
 
 def write(path: Path, chunks: Iterable[bytes]) -> Path:
-    with path.open("wb") as file:
+    with zstd.open(path, "wb") if path.suffix == ".zst" else path.open("wb") as file:
         file.writelines(chunks)
     return path

@@ -11,6 +11,7 @@ import orjson
 
 from benchmarks.speed import fleets
 from benchmarks.speed.meter import Cost, Row, stallwatch
+from rigs.process import free_port
 
 DRILLS = Path(__file__).resolve().parents[3] / "shared" / "drills" / "run.py"
 
@@ -101,11 +102,14 @@ class Replays:
         yield Row(measure, f"{ratio:.2f}x", "flat (1.1x)", ratio <= 1.1, detail)
 
     def large(self) -> Iterator[Row]:
-        queues, minutes = 10 * self._queues, 4
-        file = self._sqs(queues, minutes)
-        cost = stallwatch(self._folder, "run", file, "--state", "large", "--json").cost()
+        """For long enough to fill the histories, and with the status page."""
+        queues, minutes = 10 * self._queues, 30
+        lines = (each for _, _, each in fleets.sqs_minutes(queues, minutes))
+        file = fleets.write(self._folder / "large.jsonl.zst", lines)
+        options = ("--state", "large", "--json", "--listen", free_port())
+        cost = stallwatch(self._folder, "run", file, *options).cost()
         saved = sum(path.stat().st_size for path in (self._folder / "large/recovery").iterdir())
-        detail = f"their first {minutes} minutes, in {cost.cpu:.0f} s; {saved / 1e6:.0f} MB on disk"
+        detail = f"{minutes} minutes of them, in {cost.cpu:.0f} s; {saved / 1e6:.0f} MB on disk"
         measure, peak = f"Memory for {queues:,} queues, recovery on", cost.megabytes
         yield Row(measure, f"{peak:,.0f} MB", "2,000 MB", peak <= 2000, detail)
 

@@ -62,7 +62,7 @@ class Service:
         settings = reloader.settings
         self._settings, self._reloader, self._control = settings, reloader, control
         refuse_loops(settings.sources, settings.to)
-        start_early(settings.workers)
+        start_early(1 if settings.peers else settings.workers)
         # Files alone have no present to catch up with, and read the same every time.
         self._is_live = any(map(is_live, settings.sources))
         self._publish_from = time.time() if self._is_live else -math.inf

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from stallwatch.formats.heads import Heads
 from stallwatch.formats.job_rows import JobRows
 from stallwatch.formats.labels import Labels
-from stallwatch.formats.limits import MALFORMED, MAX_CACHED, MAX_VALUE, text, why
+from stallwatch.formats.limits import MALFORMED, MAX_CACHED, MAX_SERIES_CACHED, MAX_VALUE, text, why
 from stallwatch.formats.naming import Named, Naming
 from stallwatch.formats.picking import picked, watched
 from stallwatch.formats.tally import Tally
@@ -117,7 +117,7 @@ class Context:
         )
 
     def remember(self, key: Hashable, named: Named) -> Named:
-        if len(self.named) >= MAX_CACHED:
+        if len(self.named) >= MAX_SERIES_CACHED:
             self.named.clear()
         if named.unknown and self.settings.watch:
             named = picked(self.settings.watch, named)

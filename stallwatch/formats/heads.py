@@ -6,12 +6,12 @@ parsed. A known head and a tail that is a whole object by itself always make val
 
 from msgspec import Struct, json
 
+from stallwatch.formats.limits import MAX_SERIES_CACHED
 from stallwatch.formats.naming import Named
 
 SEAM = b'"timestamp":'
 OPENING = b"{" + SEAM
-# A fleet repeats its series in turn, so a cache that is too small for it would never hit.
-MOST_HEADS, LONGEST_HEAD = 1_000_000, 600
+LONGEST_HEAD = 600
 _FIELDS = {"maximum": "max", "minimum": "min", "sum": "sum"}
 
 
@@ -35,7 +35,7 @@ class Heads(dict[bytes, Named]):
         field = _FIELDS.get(named.statistics[0]) if has_statistics else ""
         if field is None or (field and getattr(tail.value, field, None) is None):
             return False
-        if len(self) >= MOST_HEADS:
+        if len(self) >= MAX_SERIES_CACHED:
             self.clear()
         self[head], named.field = named, field
         return True

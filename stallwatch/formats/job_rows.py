@@ -84,6 +84,11 @@ class JobRows:
         cells = self._cells(row)
         return self._next(self._queued(cells, ts, None), cells, "succeeded", ts)
 
+    def is_due(self, run_at: object, now: float) -> bool:
+        """`run_at` is a cell as the table holds it."""
+        run_at = held_in(run_at)
+        return run_at is None or self._times[run_at] <= now
+
     def _state(self, cells: Cells, at: dict[JobField, float]) -> JobStep:
         stated = _STEPS.get(plain(text(cells.get("status"), "the status")))
         state = stated or self._state_by_times(at, "error" in cells and self._error_is_final)
@@ -110,7 +115,7 @@ class JobRows:
         if "id" not in cells:
             raise BadRecordError(f"{self.columns['id']} is empty")
         job, kind = text(cells["id"], "the id"), text(cells.get("kind"), "the kind")
-        return JobEvent(ts, self._subject(cells.get("queue")), job, "queued", kind, run_at=run_at)
+        return JobEvent(ts, self.subject(cells.get("queue")), job, "queued", kind, run_at=run_at)
 
     def _next(self, last: JobEvent, cells: Cells, step: JobStep, ts: float) -> JobEvent:
         event = JobEvent(max(ts, last.ts), last.subject, last.job, step, last.kind)
@@ -123,7 +128,7 @@ class JobRows:
             event.error = error_of(cells.get("error"), self._settings.error_text)
         return event
 
-    def _subject(self, queue: object) -> Subject:
+    def subject(self, queue: object) -> Subject:
         if queue not in self._subjects:
             if len(self._subjects) >= MAX_CACHED:
                 self._subjects.clear()
@@ -136,13 +141,16 @@ class JobRows:
         """The fields that hold anything."""
         cells: Cells = {}
         for field, column in self.columns.items():
-            cell = row.get(column)
-            if isinstance(cell, str):
-                if not is_null(cell := cell.strip()):
-                    cells[field] = cell
-            elif cell is not None and cell != []:
+            if (cell := held_in(row.get(column))) is not None:
                 cells[field] = cell
         return cells
+
+
+def held_in(cell: object) -> object:
+    """None for any spelling of nothing."""
+    if isinstance(cell, str):
+        return None if is_null(cell := cell.strip()) else cell
+    return None if cell == [] else cell
 
 
 def is_null(cell: str) -> bool:

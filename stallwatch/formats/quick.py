@@ -5,13 +5,13 @@ only well-formed lines, and must give the same records as the ordinary reader. T
 series are not even parsed: their bytes are the key to the cache.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import chain
 from typing import Annotated
 
 import orjson
-from msgspec import Meta, Raw, Struct, json
+from msgspec import Meta, Raw, Struct, json, msgpack
 
 from stallwatch.formats import cloudwatch
 from stallwatch.formats.context import Context
@@ -25,6 +25,7 @@ ADAPTER, EVENTS = "prometheus-kafka-adapter", "job events"
 STREAMS, SAMPLES = "CloudWatch Metric Streams", "samples"
 FORMATS = (ADAPTER, EVENTS, STREAMS, SAMPLES)
 _ABSENT = Raw(b"")
+_as_key = msgpack.Encoder().encode  # a quarter of the memory of the tuple
 _JOBS = System.JOBS.value
 
 Line = tuple[int, bytes]  # with its number
@@ -69,15 +70,15 @@ class _Point(Struct, gc=False, forbid_unknown_fields=True):
     instance: str = ""
     arrived: float | int | None = None
 
-    def identity(self) -> tuple[str, Hashable]:
+    def identity(self) -> tuple[str, bytes]:
         """Its format, and what names its series."""
         if self.name and self.labels is not _ABSENT:
-            return ADAPTER, (bytes(self.labels), self.name)
+            return ADAPTER, _as_key((self.name, self.labels))
         if self.metric_name:
             place = (self.namespace, self.account_id, self.region)
-            return STREAMS, (bytes(self.dimensions), self.metric_name, place)
+            return STREAMS, _as_key((self.metric_name, place, self.dimensions))
         about = (self.entity, self.system, self.cluster, self.form, self.instance)
-        return SAMPLES, (bytes(self.labels), self.metric, about)
+        return SAMPLES, _as_key((self.metric, about, self.labels))
 
 
 _read_event, _read_point = json.Decoder(_Event).decode, json.Decoder(_Point).decode
@@ -100,7 +101,9 @@ def read_lines(
             ordinary(raw, context)
             if context.last:
                 with suppress(*MALFORMED):
-                    context.remember(_read_point(raw).identity()[1], context.last)
+                    _, key = _read_point(raw).identity()
+                    context.forget(context.last)
+                    context.remember(key, context.last)
             line = next(rest, None)
 
 

@@ -37,9 +37,10 @@ class Queue:
     COMMITTED_OFFSET = "committed_offset"
     END_OFFSET = "end_offset"  # of ALL_QUEUES where the collector names no group
     OLDEST_OFFSET = "oldest_offset"  # likewise
-    # Statements by a source, whose value is 1
+    # Statements by a source, whose value is 1 unless it is a count
     HEARTBEAT = "heartbeat"  # every job event up to now has been sent
     SNAPSHOT = "snapshot"  # the same, and this is the end of a table that was read once
+    UNFOLLOWED = "unfollowed"  # with a heartbeat: how many waiting jobs there are no events for
     INFO = "info"  # its labels are the subject's
     DEAD_LETTER_OF = "dead_letter_of"  # the subject takes the dead letters of the label `queue`
 

@@ -55,6 +55,7 @@ class Sql(Poller):
         self._opened: tuple[JobTable, Changes] | None = None
         self._usual_interval, self._next_sweep = self.interval, -math.inf
         self._newest_swept: int | None = None
+        self._overflows = False  # then only a sweep counts all that wait
 
     def check(self) -> None:
         with self._mistakes():
@@ -75,9 +76,11 @@ class Sql(Poller):
             keep_from = self._since if self.order.live else math.inf
             rows = (changes.of(row, now, since, keep_from) for row in self._unspool(spool))
             page: list[Record] = []
+            latest = -math.inf
             for event in _in_time_order(rows) if first else itertools.chain.from_iterable(rows):
                 self._queues.add(event.subject.name)
                 page.append(event)
+                latest = event.ts
                 if len(page) >= PAGE_EVENTS:
                     if first:
                         self._reached(min(event.ts, now))
@@ -85,9 +88,18 @@ class Sql(Poller):
                     page = []
         page += [changes.deleted(key, now) for key in deleted]
         changes.forget(self._since)
+        unfollowed = changes.take_unfollowed()
+        self._overflows = bool(unfollowed)
+        self._queues.update(subject.name for subject in unfollowed)
+        if first and -math.inf < latest < now:  # or the first page would tell only of the rest
+            page += _counts(latest, unfollowed)
         swept = self._since + self._overlap
         self.cursor = {"swept": swept, "queues": sorted(self._queues), "open": changes.held()}
-        yield self.counted([*page, *registries], "job table") + self._statements(now)
+        yield (
+            self.counted([*page, *registries], "job table")
+            + self._statements(now)
+            + _counts(now, unfollowed)
+        )
 
     def close(self) -> None:
         self._server.close()
@@ -118,7 +130,7 @@ class Sql(Poller):
                     missing.pop(key_of(row), None)
 
         above = self._newest_swept
-        if began >= self._next_sweep or len(missing) > MOST_LOOKED_UP:
+        if began >= self._next_sweep or len(missing) > MOST_LOOKED_UP or self._overflows:
             above = None
         newest = table.newest_id() if above is None else above
         save(table.active(self._since, above, ordered=first))
@@ -156,6 +168,13 @@ class Sql(Poller):
         while spool.tell() < end:
             self.busy_at = time.monotonic()
             yield from pickle.load(spool)
+
+
+def _counts(ts: float, unfollowed: dict[Subject, int]) -> list[Record]:
+    return [
+        Sample(ts, Series(subject, Queue.UNFOLLOWED, Form.LEVEL), float(rows))
+        for subject, rows in unfollowed.items()
+    ]
 
 
 def _in_time_order(rows: Iterable[list[JobEvent]]) -> Iterator[JobEvent]:

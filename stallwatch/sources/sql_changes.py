@@ -1,20 +1,22 @@
 """From one look at a job table's rows to the next: the events that have happened in between."""
 
 import math
+from collections import Counter
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from stallwatch.formats.job_rows import ENDINGS, JobRows
+from stallwatch.formats.job_rows import ENDINGS, JobRows, held_in
 from stallwatch.formats.limits import MALFORMED, why
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.input import JobField
-from stallwatch.schemas.records import JobEvent, JobStep
+from stallwatch.schemas.records import JobEvent, JobStep, Subject
 from stallwatch.sources.sql_servers import Row
 
 MOST_OPEN = 200_000
-"""Past this many unfinished rows, a waiting row is taken up only when it starts or room is made."""
+"""Past this many unfinished rows, a waiting one is only counted until it starts or room is made."""
 
 _STATE_FIELDS: tuple[JobField, ...] = (
     "status",
@@ -50,6 +52,9 @@ class Changes:
         stated = (reader.columns[field] for field in _STATE_FIELDS if field in reader.columns)
         self._state_of = itemgetter(*map(names.index, stated))
         self._waiting_state: object = ()  # that of the last row for which there was no room
+        self._unfollowed = Counter[object]()  # by the queue's cell
+        places = {field: names.index(name) for field, name in reader.columns.items()}
+        self._queue_at, self._run_at = places.get("queue"), places.get("run_at")
 
     def resume(self, key: Any, queue: str, step: JobStep) -> None:
         """A job that was open at the last stop: it may have been deleted since."""
@@ -69,7 +74,8 @@ class Changes:
             and len(self.open) >= MOST_OPEN
             and self._state_of(row) == self._waiting_state
         ):
-            return []  # millions may look alike, and reading each would take minutes
+            self._count_unfollowed(row, now)  # to read each of millions would take minutes
+            return []
         if not (events := self._events(key, row, now if before else None)):
             return []
         seen = _Seen(row, tuple(map(_mark, events)), events[0].ts, events[-1])
@@ -85,13 +91,30 @@ class Changes:
                 self._ended[key] = seen
             return events if before or seen.last.ts >= since else []
         if not before and seen.last.event == "queued" and len(self.open) >= MOST_OPEN:
-            self._tally.note(f"{self._place}: only {MOST_OPEN:,} of its waiting rows are counted")
             self._waiting_state = self._state_of(row)
+            self._count_unfollowed(row, now)
             return []
         if remember_from < math.inf:
             self._ended.pop(key, None)
             self.open[key] = seen
         return events
+
+    def _count_unfollowed(self, row: Row, now: float) -> None:
+        queue = None if self._queue_at is None else row[self._queue_at]
+        try:
+            if self._run_at is None or self._reader.is_due(row[self._run_at], now):
+                self._unfollowed[queue] += 1
+        except MALFORMED:
+            return  # it is rejected when there is room to read it
+
+    def take_unfollowed(self) -> Counter[Subject]:
+        """The rows that were due and found no room, since this was last asked."""
+        counts = Counter[Subject]()
+        for queue, rows in self._unfollowed.items():
+            with suppress(*MALFORMED):
+                counts[self._reader.subject(held_in(queue))] += rows
+        self._unfollowed.clear()
+        return +counts
 
     def _events(self, key: Any, row: Row, seen: float | None) -> list[JobEvent]:
         try:

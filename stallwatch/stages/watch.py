@@ -25,7 +25,7 @@ FORGOTTEN = 15 * DAY  # a weekly or fortnightly queue keeps its norms
 REPLACED = 10 * MINUTE  # workers are replaced with every release, and do not come back
 CHECK_IN = 15 * MINUTE  # how often a healthy subject tells the second stage its numbers
 SLOWEST_INTERVAL = 5 * MINUTE
-TABLE_READ = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT})
+TABLE_READ = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT, Queue.UNFOLLOWED})
 
 
 class Terms(Struct, gc=False):

@@ -52,7 +52,7 @@ def test_small_state_is_saved_after_each_round(monkeypatch):
 
 
 def test_large_state_is_saved_seldom_and_at_the_end(monkeypatch):
-    *earlier, last = saves(monkeypatch, 3, 450)
+    *earlier, last = saves(monkeypatch, 0.5, 450)
     assert [after - before for before, after in pairwise(earlier)] == [100] * 4
     assert last == 450
 

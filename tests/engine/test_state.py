@@ -95,11 +95,11 @@ def _overwritten(folder):
 @pytest.mark.parametrize(
     ("harm", "tick", "words"),
     [
-        (_newer, 5, "from a newer stallwatch"),
-        (_overwritten, 5, "is damaged"),
-        (lambda folder: (folder / "manifest.json").write_text("{"), 5, "is damaged"),
-        (lambda folder: (folder / "manifest.json").unlink(), 5, "manifest.json is missing"),
-        (lambda folder: None, 1, "made with time.tick = 5"),
+        (_newer, 1, "from a newer stallwatch"),
+        (_overwritten, 1, "is damaged"),
+        (lambda folder: (folder / "manifest.json").write_text("{"), 1, "is damaged"),
+        (lambda folder: (folder / "manifest.json").unlink(), 1, "manifest.json is missing"),
+        (lambda folder: None, 5, "made with time.tick = 1"),
     ],
 )
 def test_state_that_cannot_be_used_is_refused_and_left_alone(tmp_path, harm, tick, words):

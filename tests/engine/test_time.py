@@ -133,7 +133,7 @@ class World:
 
     def restart(self, saved, **clocks):
         self.feeds = {name: Scripted(name, self, clock) for name, clock in clocks.items()}
-        self.intake = Intake(lambda _: list(self.feeds.values()), Time(), lambda: self.now)
+        self.intake = Intake(lambda _: list(self.feeds.values()), Time(tick=5), lambda: self.now)
         self.intake.open(saved)
 
     def wait(self, seconds):

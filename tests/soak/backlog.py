@@ -47,4 +47,5 @@ def test_from_a_live_table(tmp_path, service):
     running.stop()
     page = messages(running.alerts)[0]
     assert (page["cause"], page["severity"]) == ("consumers_stopped", "critical")
+    assert page["facts"]["waiting"] == JOBS
     print(page["summary"], running.log)

@@ -314,5 +314,6 @@ def test_past_the_limit_waiting_rows_are_taken_up_as_room_is_made(table, monkeyp
     with following(table.url) as watch:
         watch.until(lambda: len(samples(watch.records, "default", "heartbeat")) > 2)
         assert step_counts(watch.records) == {"queued": 3}
+        assert {each.value for each in samples(watch.records, "default", "unfollowed")} == {2}
         table.run("DELETE FROM JOBS WHERE id < 3")
         watch.until(lambda: step_counts(watch.records)["queued"] == 5)

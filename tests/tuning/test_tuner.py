@@ -34,7 +34,7 @@ def fault(start, end, name="mail"):
 def bench_of(records):
     ticks, bench = defaultdict(list), Bench(Settings())
     for record in records:
-        ticks[tick_of(record.ts, 5.0)].append(record)
+        ticks[tick_of(record.ts, Settings().time.tick)].append(record)
     bench.take(Parcel(sorted(ticks.items()), max(ticks)))
     return bench, {record.subject for record in records}
 

@@ -24,6 +24,9 @@ class Pacer(Struct, gc=False):
     newest: float = -inf
     lag: float = 0  # how far behind their arrival the events run
     resumed: bool = False
+    unfollowed: float = 0  # waiting jobs that a table only counts
+    unfollowed_before: float = 0  # at the last cut
+    first_read: float | None = None
 
     def accepts(self, ts: float) -> bool:
         return ts > self.newest - STRAY
@@ -80,6 +83,10 @@ class Pacer(Struct, gc=False):
             jobs.apply(record)
             return
         jobs.last_event, jobs.sees_arrivals, jobs.sees_starts = max(ts, jobs.last_event), True, True
+        # Of one time's statements this comes last, and without it there are none.
+        self.unfollowed = record.value if record.series.signal == Queue.UNFOLLOWED else 0
+        if self.first_read in (None, ts):  # what was there already has not just arrived
+            self.first_read, self.unfollowed_before = ts, self.unfollowed
         if record.series.signal == Queue.SNAPSHOT and ts > jobs.start:
             yield self._cut(ts, history, policy, commons)
 
@@ -110,6 +117,10 @@ class Pacer(Struct, gc=False):
         recent = [len(jobs.running), *[frame.running or 0 for frame in history.frames[-2:]]]
         idle = max(recent) <= peak - max(1, peak / 4) or (not any(recent) and len(recent) > 2)
         frame: Frame = jobs.cut(end, lambda kind: history.run_limit(kind, policy), idle)
+        if self.unfollowed or self.unfollowed_before:
+            more, self.unfollowed_before = self.unfollowed - self.unfollowed_before, self.unfollowed
+            frame.waiting = (frame.waiting or 0) + self.unfollowed
+            frame.arrived = max(0, (frame.arrived or 0) + more)
         frame.workers = history.stated.get(Queue.WORKERS)
         history.unregistered = tuple(
             kind
