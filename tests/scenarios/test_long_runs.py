@@ -18,6 +18,15 @@ def test_an_idle_queue_leaves_no_pile_of_timers():
     assert len(shard._timers) < 100
 
 
+def test_a_cluster_that_is_gone_leaves_nothing():
+    shard, event = Shard(Settings()), JobEvent(EPOCH, QUEUE, "1", "cancelled")
+    idle = sample(Subject("sqs", "acct/eu", "mail"), 0, "waiting", 0)
+    shard.advance([(EPOCH, [event, idle])], EPOCH)
+    assert shard.snapshot() != Shard(Settings()).snapshot()
+    shard.advance([], EPOCH + 16 * DAY)
+    assert shard.snapshot() == Shard(Settings()).snapshot()
+
+
 def test_the_offsets_of_deleted_topics_are_forgotten():
     topics, commons = Subject("consumer_group", "prod", ALL_QUEUES), Commons()
     for hour in range(200):

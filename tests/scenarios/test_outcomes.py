@@ -102,6 +102,16 @@ def test_dead_letters_are_their_source_queues_incident():
     assert (page.subject.name, page.facts["dead_letter_queue"]) == ("mail", "mail_dead_letters")
 
 
+@pytest.mark.parametrize("lead", range(0, 15, 4))
+def test_dead_letters_last_until_their_queue_is_calm_whenever_the_source_checks_in(lead):
+    pile = Subject("sqs", "acct/eu", "mail-dlq")
+    records = [r for r in sqs(simulate((2 * HOUR, USUAL))) if r.ts > EPOCH + lead * MINUTE]
+    for t in range(MINUTE, 2 * HOUR, MINUTE):
+        records.append(sample(pile, t, "waiting", growing(min(t, FAULT + 10 * MINUTE))))
+    # Ten minutes of growth, and fifteen for which that counts.
+    assert "has recovered, after 25 min" in incidents(records)[-1].summary
+
+
 def test_a_dead_letter_queue_is_paired_by_config():
     settings = configured("mail", dead_letter_queue="graveyard")
     page = the_page(with_dead_letters("graveyard", growing, settings=settings), "dead_letters")

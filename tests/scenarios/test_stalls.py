@@ -260,3 +260,12 @@ def test_one_kind_hangs_on_unlimited_workers_while_the_others_finish():
     ]
     page = the_page(incidents(kept), "workers_stuck", by=FAULT + 8 * MINUTE, resolves=False)
     assert page.facts["culprit"] == "Resize"
+
+
+def test_rows_that_a_table_only_counts_are_waiting_too():
+    records = [JobEvent(EPOCH + n, QUEUE, f"j{n}", "queued") for n in range(10)]
+    for t in range(10, 20 * MINUTE, 30):
+        records += [sample(QUEUE, t, "heartbeat", 1), sample(QUEUE, t, "unfollowed", 5000)]
+    assert (
+        the_page(incidents(records), "consumers_stopped", resolves=False).facts["waiting"] == 5010
+    )

@@ -22,6 +22,8 @@ class Stowed(Struct, array_like=True, gc=False):
 
 
 class Reel(History, gc=False):
+    """Of a time in which nothing failed, only the last twenty minutes are sure to be there."""
+
     stowed: list[Stowed] = field(default_factory=list)
     recent: list[Frame] = field(default_factory=list)  # all the frames after those
     now: Frame = field(default_factory=lambda: _NO_FRAME)  # the last of them
