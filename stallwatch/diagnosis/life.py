@@ -208,6 +208,8 @@ def _tidy(value: float | None) -> float | None:
     """No more digits than the measurement has."""
     if value is None:
         return None
+    if abs(value) >= 2**53:
+        return float(value)  # whole numbers past 64 bits cannot be saved or sent
     return round(value) if abs(value) >= 100 or value == round(value) else float(f"{value:.3g}")
 
 

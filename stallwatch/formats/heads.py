@@ -11,7 +11,6 @@ from stallwatch.formats.naming import Named
 
 SEAM = b'"timestamp":'
 OPENING = b"{" + SEAM
-LONGEST_HEAD = 600
 _FIELDS = {"maximum": "max", "minimum": "min", "sum": "sum"}
 
 
@@ -30,12 +29,14 @@ class Tail(Struct, gc=False, forbid_unknown_fields=True):
 read_tail = json.Decoder(Tail).decode
 
 
-class Heads(dict[bytes, Named]):
+class Heads(dict[int, Named]):
+    """By their hashes, which take a seventh of the memory. Those have 64 bits and a random key."""
+
     def learn(self, head: bytes, tail: Tail, named: Named, has_statistics: bool) -> bool:
         field = _FIELDS.get(named.statistics[0]) if has_statistics else ""
         if field is None or (field and getattr(tail.value, field, None) is None):
             return False
         if len(self) >= MAX_SERIES_CACHED:
             self.clear()
-        self[head], named.field = named, field
+        self[hash(head)], named.field = named, field
         return True

@@ -1,6 +1,7 @@
 """Turns a collector's name and labels into a series in our vocabulary."""
 
 import re
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -191,7 +192,7 @@ class Naming:
 @lru_cache(maxsize=MAX_CACHED)
 def _interned(subject: Subject) -> Subject:
     """One object for all its series takes less memory, and is found without comparing names."""
-    return subject
+    return Subject(subject.system, sys.intern(subject.cluster), subject.name)
 
 
 def _is_fixed(row: MetricRow, label: str, value: str) -> bool:

@@ -15,7 +15,7 @@ from msgspec import Meta, Raw, Struct, json, msgpack
 
 from stallwatch.formats import cloudwatch
 from stallwatch.formats.context import Context
-from stallwatch.formats.heads import LONGEST_HEAD, OPENING, SEAM, Tail, read_tail
+from stallwatch.formats.heads import OPENING, SEAM, Tail, read_tail
 from stallwatch.formats.job_errors import error_of
 from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_TEXT, MAX_VALUE
 from stallwatch.formats.naming import Named
@@ -137,10 +137,11 @@ def _by_head(lines: Iterable[Line], context: Context) -> Line | None:
     try:
         for line in lines:
             head, _, tail = line[1].rpartition(SEAM)
-            if not 0 < len(head) <= LONGEST_HEAD:
+            if not head:
                 return line
             point = read_tail(OPENING + tail)
-            if (named := named_by(head) or _introduce(line[1], head, point, context)) is None:
+            named = named_by(hash(head)) or _introduce(line[1], head, point, context)
+            if named is None:
                 return line
             ts = times[point.timestamp]
             if named.field:

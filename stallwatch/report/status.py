@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from stallwatch.report.deputy import Sightings
 from stallwatch.report.document import Plain, document, page_of
 from stallwatch.report.page import page
+from stallwatch.report.readings import Readings
 from stallwatch.report.sighting import Sighting, sight
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import HOUR, MINUTE, Policy
@@ -40,7 +41,8 @@ class Status:
                 pause = len(self._sightings) // CALM_SIGHTINGS_A_SECOND
                 if at < seen.at + pause or (pause and now < seen.noted + pause):
                     return
-        sight(self._sightings, watch, policy).noted = now
+        seen = sight(self._sightings, watch, policy)
+        seen.latest, seen.noted = _known(seen.latest), now
 
     @property
     def deputy(self) -> type["_Deputy"]:
@@ -88,6 +90,10 @@ class _Deputy(Status):
         return self._outgoing.changes()
 
 
+def _known(latest: Readings) -> Readings:
+    return {name: value for name, value in latest.items() if value is not None}
+
+
 def _standing(seen: Sighting | None, incident: Incident | None, now: float) -> Plain:
     if incident:
         state: str = incident.severity
@@ -97,5 +103,8 @@ def _standing(seen: Sighting | None, incident: Incident | None, now: float) -> P
         state = "symptom" if seen.symptoms else "quiet"
     if seen is None:
         return {"state": state}
-    known = {name: value for name, value in seen.latest.items() if value is not None}
-    return {"state": state, "now": known, "reasons": [*seen.silenced(), *seen.symptoms]}
+    return {
+        "state": state,
+        "now": _known(seen.latest),
+        "reasons": [*seen.silenced(), *seen.symptoms],
+    }

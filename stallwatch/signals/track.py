@@ -86,7 +86,9 @@ class Track(Struct, array_like=True, eq=False, gc=False):
         """Lost and late samples only ever widen a gap, so the interval is among the narrowest."""
         self.gaps = gaps = (*self.gaps[1 - GAPS_KEPT :], gap)
         self.interval = min(sorted(gaps)[len(gaps) // 4], LONGEST_INTERVAL)
-        self.steady_gap = gap if len(gaps) == GAPS_KEPT and max(gaps) - min(gaps) < JITTER else inf
+        self.steady_gap = inf
+        if len(gaps) == GAPS_KEPT and max(gaps) - min(gaps) < JITTER:
+            self.steady_gap, self.gaps = gap, (gap,) * GAPS_KEPT  # one number takes less memory
 
     def rhythm(self) -> tuple[object, ...]:
         """Tracks that agree in this can be one."""

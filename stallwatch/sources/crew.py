@@ -7,9 +7,10 @@ import multiprocessing
 import os
 import signal
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
 from io import BytesIO
 from pathlib import Path
 from threading import Thread
@@ -65,12 +66,14 @@ def read_together(
     spool, total = Spool(settings.time.tick), Tally()
     contents, lines = defaultdict[str, Contents](Contents), defaultdict[str, int](int)
     try:
-        for part, done in _done([p for path in paths for p in _parts(path)], settings, since):
-            spool.shelf.put_packed(done.reader, done.names, done.pages)
-            contents[part.path].join(done.contents)
-            total.join(done.tally, lines[part.path])
-            lines[part.path] += done.lines
-            count_in(done.contents.records)
+        parts = [part for path in paths for part in _parts(path)]
+        with closing(_done(parts, settings, since)) as results:
+            for part, done in results:
+                spool.shelf.put_packed(done.reader, done.names, done.pages)
+                contents[part.path].join(done.contents)
+                total.join(done.tally, lines[part.path])
+                lines[part.path] += done.lines
+                count_in(done.contents.records)
         if not all(any(contents[path].records for path in files) for files in plan):
             raise UserError("nothing usable")
     except (UserError, OSError, BrokenProcessPool):
@@ -84,15 +87,17 @@ def read_together(
 
 def _parts(path: str) -> list[Part]:
     size = Path(path).stat().st_size
+    if size <= PART_BYTES:
+        return [Part(path, None)]
     with Path(path).open("rb") as file:
-        if size <= PART_BYTES or not is_json_lines(file.read(2 * CHUNK)):
-            return [Part(path, None)]
+        if not is_json_lines(file.read(2 * CHUNK)):
+            raise UserError("it cannot be split, and a part is held in memory")
     return [Part(path, range(at, min(at + PART_BYTES, size))) for at in range(0, size, PART_BYTES)]
 
 
 def _done(
     parts: list[Part], settings: Settings, since: float | None
-) -> Iterator[tuple[Part, Done]]:
+) -> Generator[tuple[Part, Done], None, None]:
     """In order, and never far ahead of what has been taken."""
     # Forked, since to load the product again would take as long as to read 100 MB.
     context = multiprocessing.get_context("fork")
@@ -106,7 +111,9 @@ def _done(
         for part, future in waiting:
             yield part, future.result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for reader in multiprocessing.active_children():
+            reader.kill()
+        pool.shutdown(cancel_futures=True)
 
 
 class _Reader:

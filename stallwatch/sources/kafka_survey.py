@@ -29,7 +29,7 @@ def survey(topic: Topic, consumer: Consumer, layout: Layout | None = None) -> Su
 
 class Surveyor:
     def __init__(self, topic: Topic, timing: Time) -> None:
-        """It asks about once a second, and just as each tick can close, since a page may wait."""
+        """It asks once or twice a second, and just as a tick can close, since a page may wait."""
         self.latest: Survey | None = None
         self.problem: str | None = None
         self._topic, self._grace = topic, timing.grace

@@ -29,7 +29,7 @@ from stallwatch.stages.histories import new_history
 from stallwatch.stages.ordering import separate
 from stallwatch.stages.policies import policy_for, source_of
 from stallwatch.stages.timers import Post, Timers
-from stallwatch.stages.watch import REPLACED, Tap, Watch
+from stallwatch.stages.watch import FORGOTTEN, REPLACED, Tap, Watch
 
 SHARDS = 16
 NO_SHARD = SHARDS  # for the subjects that nothing watches
@@ -92,17 +92,17 @@ class Shard:
                 if post in touched or post.watch.due(post.policy) <= now + ROUNDING:
                     touched[post] = None
                 else:
-                    self._set_timer(post)
+                    self._set_timer(post, now)
             except Exception as error:
                 self._start_anew(post.watch.subject, error, now, touched)
         # What all queues share comes first, so that each queue sees it as of this tick.
-        for post in sorted(touched, key=_is_one_of_many) if len(touched) > 1 else touched:
+        for post in sorted(touched, key=_is_one_of_many) if len(touched) > 1 else [*touched]:
             watch = post.watch
             try:
                 if report := watch.look(now, post):
                     reports.append(report)
                 if report and report.gone and not watch.outlives_incident(now):
-                    self._drop(post)
+                    self._drop(post, now)
                 elif watch.pacer or watch.heard != now:
                     self._set_timer(post, now)
                 elif post.wake > now + 2 * post.policy.pause or post.wake > now + REPLACED:
@@ -224,7 +224,7 @@ class Shard:
         if source is not None and isinstance(watch.history, QueueHistory):
             watch.history.dead_letter_of = source
 
-    def _drop(self, post: Post) -> None:
+    def _drop(self, post: Post, now: float) -> None:
         subject = post.watch.subject
         del self.state.watches[subject], self._posts[subject]
         self._timers.cancel(post)
@@ -235,7 +235,9 @@ class Shard:
         cluster = (subject.system, subject.cluster)
         self._sharers[cluster] -= 1
         if not self._sharers[cluster]:
-            del self._sharers[cluster], self.state.commons[cluster]
+            del self._sharers[cluster]
+            if not post.commons.registered_after(now - FORGOTTEN):
+                del self.state.commons[cluster]
 
     def _set_timer(self, post: Post, after: float = -inf, due: float | None = None) -> None:
         tick = self.settings.time.tick

@@ -9,6 +9,8 @@ from stallwatch.cli.run import run
 from stallwatch.diagnosis.board import Board
 from stallwatch.diagnosis.life import Life
 from stallwatch.schemas.settings import Settings
+from stallwatch.stages.guard import Guard
+from stallwatch.stages.shard import Shard
 from stallwatch.stages.watch import Watch
 from tests.engine.product import busy_queue, messages, write
 from tests.scenarios.harness import incidents
@@ -41,6 +43,14 @@ def test_the_service_logs_it_once_and_pages_for_the_others(bug, tmp_path, caplog
     assert "a bug kept cursed from being judged" in error
     assert "ZeroDivisionError at engine/test_guard.py:" in error
     assert "secret" not in error
+
+
+def test_a_subject_that_is_alone_in_its_tick(monkeypatch):
+    monkeypatch.setattr(Watch, "look", lambda *_: 1 / 0)
+    shard = Shard(Settings())
+    shard.guard = Guard(forgiving=True)
+    shard.advance([(START + 1, RECORDS[:1])], START + 1)
+    assert [subject.name for subject, _ in shard.guard.take()] == ["cursed"]
 
 
 def test_anything_else_fails_loudly(bug):

@@ -9,6 +9,7 @@ import orjson
 import pytest
 from msgspec.structs import replace
 
+from stallwatch.destinations.wire import as_json
 from stallwatch.detectors import cluster, queue, resource
 from stallwatch.formats import native
 from stallwatch.formats.decoder import Decoder
@@ -139,9 +140,10 @@ def test_wild_values_and_missing_series_break_nothing(family, seed):
                 3
             )
         elif not dropped.setdefault(record.series, rng.random() < 0.2):
-            value = rng.choice([0, 1, -5, 1e-9, 1e15]) if rng.random() < 0.1 else record.value
+            value = rng.choice([0, 1, -5, 1e-9, 1e15, 1e99]) if rng.random() < 0.1 else record.value
             records.append(replace(record, value=value))
-    for message in incidents(records):
+    for message in incidents(records, restart_every=9):
+        assert as_json(message)
         assert message.started_at <= message.at
         assert all(abs(fact) < inf for fact in message.facts.values() if isinstance(fact, float))
 

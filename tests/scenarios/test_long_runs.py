@@ -1,7 +1,7 @@
 """What only shows after hours or weeks: nothing piles up, and nothing old crowds out the new."""
 
 from stallwatch.schemas.records import ALL_QUEUES, JobEvent, Subject
-from stallwatch.schemas.settings import Settings
+from stallwatch.schemas.settings import Settings, Time
 from stallwatch.signals.queue.commons import Commons
 from stallwatch.signals.queue.frames import MOST_KINDS
 from stallwatch.signals.queue.jobs import Jobs
@@ -16,6 +16,15 @@ def test_an_idle_queue_leaves_no_pile_of_timers():
     for t in range(0, 2 * DAY, 5 * MINUTE + 5):
         shard.advance([(EPOCH + t, [sample(idle, t, "waiting", 0)])], EPOCH + t)
     assert len(shard._timers) < 100
+
+
+def test_a_timer_that_is_due_a_moment_after_its_tick_waits_for_the_next():
+    shard, event = (
+        Shard(Settings(time=Time(tick=5))),
+        JobEvent(EPOCH - 30.000002, QUEUE, "1", "queued"),
+    )
+    reports = shard.advance([(EPOCH, [event])], EPOCH + 10 * MINUTE)
+    assert reports[-1][1][0].finding("zero_throughput")
 
 
 def test_a_cluster_that_is_gone_leaves_nothing():

@@ -41,6 +41,6 @@ def _judge(disk: Disk) -> Finding | None:
     details = blame([disk.broker]) | ({"disk": disk.name} if disk.name else {})
     if left is not None:
         text += f" At this pace it is full in {duration(left)}."
-        details["full_in_seconds"] = round(left)
+        details["full_in_seconds"] = round(left, 0)
     since = climb.since if climb else disk.seen
     return Finding("disk_growth", text, since, disk.share, None, details)

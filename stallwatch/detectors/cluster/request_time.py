@@ -48,7 +48,7 @@ def detect(history: ClusterHistory, policy: Policy) -> Finding | None:
     details = {} if worst.phase == "remote" else blame(brokers)
     if worst.conversion_ms >= worst.value / 4:
         text += f" Converting messages for old clients takes {_ms(worst.conversion_ms)}."
-        details["conversion_ms"] = round(worst.conversion_ms)
+        details["conversion_ms"] = round(worst.conversion_ms, 0)
     if worst.phase:
         details["phase"] = worst.phase
     return Finding("request_time", text, since, worst.value, worst.usual, details)

@@ -9,7 +9,7 @@ from stallwatch.signals.cluster import ClusterHistory
 def detect(history: ClusterHistory, policy: Policy) -> Finding | None:
     recent = history.quorum.unclean
     # Rates, and counters spread over several slices, give fractions of an election.
-    elections = round(sum(number for _, number in recent))
+    elections = round(sum(number for _, number in recent), 0)
     if not elections:
         return None
     since = next(at for at, number in recent if number >= elections / len(recent) / 2)

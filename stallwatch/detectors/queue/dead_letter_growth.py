@@ -35,7 +35,7 @@ def detect(queue: QueuePast, policy: Policy) -> Finding | None:
     details: Facts = {}
     if queue.jobs and (kind := dominant((name, tally.failed) for name, tally in kinds.items())):
         details["culprit"] = kind
-    return Finding("dead_letter_growth", text, since, round(died), expected, details)
+    return Finding("dead_letter_growth", text, since, round(died, 0), expected, details)
 
 
 def _always_so(queue: QueuePast, span: Span, since: float, died: float) -> bool:

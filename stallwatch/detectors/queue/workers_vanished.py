@@ -14,4 +14,4 @@ def detect(queue: QueuePast, policy: Policy) -> Finding | None:
         f"The workers' metrics vanished {duration(seconds)} ago,"
         f" and producers have queued {count(arrived, 'job')} since."
     )
-    return Finding("workers_vanished", text, queue.last_measured, round(arrived))
+    return Finding("workers_vanished", text, queue.last_measured, round(arrived, 0))

@@ -32,7 +32,7 @@ def detect(queue: QueuePast, policy: Policy) -> Finding | None:
         text = f"Nothing has finished in {duration(seconds)}"
     text += f" (usually {number(expected)})." if expected else "."
     details: Facts = {"arrivals": stall.arrived / (now.end - stall.since)} if stall.arrived else {}
-    return Finding("zero_throughput", text, since, round(stall.finished), expected, details)
+    return Finding("zero_throughput", text, since, round(stall.finished, 0), expected, details)
 
 
 def _waiting_in_vain(queue: QueuePast, stall: Stall, policy: Policy) -> float | None:

@@ -14,5 +14,5 @@ def detect(history: ResourceHistory, policy: Policy) -> Finding | None:
     details: Facts = {"cpu_share": round(history.cpu, 2)}
     if history.commands:
         text += f", running commands at {rate(history.commands)}"
-        details["commands_per_second"] = round(history.commands)
+        details["commands_per_second"] = round(history.commands, 0)
     return Finding("main_thread", f"{text}.", since, history.cpu, None, details)

@@ -30,5 +30,5 @@ def detect(history: ResourceHistory, policy: Policy) -> Finding | None:
         f"Memory stands at {size(memory.used)} of {size(memory.limit)}, and has grown by"
         f" {size(climb.pace * MINUTE)} a minute for {duration(history.now - climb.since)}."
     )
-    details: Facts = {"full_in_seconds": round(left)}
+    details: Facts = {"full_in_seconds": round(left, 0)}
     return Finding("memory_growth", text, climb.since, memory.used, memory.limit, details)

@@ -43,7 +43,7 @@ def plan(case: Case, load: Facts, in_flight: bool) -> tuple[Facts, list[str]]:
         if growing
         else f"to clear the backlog in {duration(case.objective)}"
     )
-    facts["workers_needed"] = needed
+    facts["workers_needed"] = float(needed)  # a whole number past 64 bits could not be saved
     unit = "threads" if case.system == System.SIDEKIQ else case.workers
     advice = [f"Go from about {number(round(workers))} to {needed:,} {unit} {aim}."]
     if limit := _limit(case):
@@ -80,7 +80,8 @@ def _ruby(case: Case, threads_needed: int, facts: Facts) -> list[str]:
         return ["Add processes, not threads, unless the jobs mostly wait on I/O."] if ruby else []
     effective = parallelism(threads, case.policy.io_share)
     facts["effective_parallelism"] = effective
-    facts["processes_needed"] = needed = ceil(threads_needed / effective)
+    needed = ceil(threads_needed / effective)
+    facts["processes_needed"] = float(needed)
     do = "does" if round(threads) == 1 else "do"
     fleet = "1 process" if needed == 1 else f"{needed:,} processes"
     return [

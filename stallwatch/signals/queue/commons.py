@@ -46,6 +46,9 @@ class Commons(Struct):
         recent = {kind: at for kind, at in known.items() if at > registry.ts - HOUR}
         self.registered[registry.subject.name] = recent | dict.fromkeys(registry.kinds, registry.ts)
 
+    def registered_after(self, time: float) -> bool:
+        return any(at > time for kinds in self.registered.values() for at in kinds.values())
+
     def is_registered(self, queue: str, kind: str) -> bool | None:
         lists = [self.registered[name] for name in (queue, ALL_QUEUES) if name in self.registered]
         return any(kind in kinds for kinds in lists) if lists and kind else None

@@ -44,6 +44,7 @@ class QueueHistory(QueueUpkeep):
     def _follow_trouble(self, findings: list[Finding], policy: Policy) -> None:
         now, found = self.now, {finding.detector: finding for finding in findings}
         lull = "arrivals_stopped" in found
+        self.unstow()
         head_still = any(finding.details.get("head_still") for finding in findings)
         if head_still or found.keys() - BACKLOGS - SIDE_EFFECTS:
             self.interrupted_until = now.end

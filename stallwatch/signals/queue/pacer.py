@@ -114,7 +114,7 @@ class Pacer(Struct, gc=False):
         jobs = history.jobs
         assert jobs is not None
         peak = history.norms.peak_running
-        recent = [len(jobs.running), *[frame.running or 0 for frame in history.frames[-2:]]]
+        recent = [len(jobs.running), *[frame.running or 0 for frame in history.recent[-2:]]]
         idle = max(recent) <= peak - max(1, peak / 4) or (not any(recent) and len(recent) > 2)
         frame: Frame = jobs.cut(end, lambda kind: history.run_limit(kind, policy), idle)
         if self.unfollowed or self.unfollowed_before:

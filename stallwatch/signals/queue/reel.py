@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
+from math import inf
 from operator import attrgetter
 
 from msgspec import Struct, field, msgpack
@@ -34,20 +35,23 @@ class Reel(History, gc=False):
 
     @property
     def frames(self) -> list[Frame]:
-        if self.stowed:
-            self.recent[:0] = [frame for each in self.stowed for frame in _unpack(each.frames)]
-            self.stowed = []
+        """Like all that only looks, it leaves them stowed: an observer must change nothing."""
+        return self.ending_within(-inf, inf) if self.stowed else self.recent
+
+    def unstow(self) -> list[Frame]:
+        """All the frames, to be changed or looked at often."""
+        self.recent, self.stowed = self.frames, []
         return self.recent
 
     def last(self, seconds: float, after: float = 0) -> list[Frame]:
         """The frames that reach into the last `seconds`, and the newest in any case."""
-        edge = self.now.end - seconds
+        edge, frames = self.now.end - seconds, self.recent
         edge = edge if edge > after else after
-        frames = self.frames if self.stowed and self.stowed[-1].end > edge else self.recent
+        if self.stowed and self.stowed[-1].end > edge:
+            return self.ending_within(edge, inf)
         return frames[bisect_right(frames, edge, 0, len(frames) - 1, key=_end) :]
 
     def ending_within(self, after: float, until: float) -> list[Frame]:
-        """To be read only, since some may be copies."""
         frames = []
         for each in self.stowed:
             if each.end > after and each.start <= until:

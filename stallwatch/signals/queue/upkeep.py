@@ -1,5 +1,7 @@
 """Keeps a queue's past up to date, a frame at a time."""
 
+from itertools import pairwise
+
 from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.records import Form, Sample
 from stallwatch.schemas.vocabulary import Queue
@@ -123,11 +125,11 @@ class QueueUpkeep(QueuePast, gc=False):
     def _make_room(self) -> None:
         """Old idle frames are joined first, so that a sparse queue remembers for longer."""
         kept: list[Frame] = []
-        for frame in self.frames[:-FRESH_FRAMES]:
+        for frame in self.unstow()[:-FRESH_FRAMES]:
             if kept and frame.idle and kept[-1].idle and frame.end <= self.learned_until:
                 frame.start = kept.pop().start
             kept.append(frame)
-        self.recent = (kept + self.frames[-FRESH_FRAMES:])[-KEPT_FRAMES:]
+        self.recent = (kept + self.recent[-FRESH_FRAMES:])[-KEPT_FRAMES:]
 
     def stow_the_past(self) -> None:
         """Frames that hold no run of failures matter only to trends and to a stop of arrivals."""
@@ -166,7 +168,7 @@ class QueueUpkeep(QueuePast, gc=False):
         name = AMENDABLE.get((series.signal, series.form))
         if name is None or series.labels or series.instance or self.dead_letter_of is not None:
             return
-        for before, frame in zip(self.frames, self.frames[1:], strict=False):
+        for before, frame in pairwise(self.unstow()):
             if not frame.start < sample.ts <= frame.end:
                 continue
             if series.form is Form.COUNT:
