@@ -50,5 +50,5 @@ class Reloader:
         self.settings = kept = replace(self.settings, defaults=new.defaults, subjects=new.subjects)
         log.info("Reloaded [defaults] and [[subjects]]")
         if rest := [f.name for f in fields(new) if getattr(new, f.name) != getattr(kept, f.name)]:
-            log.warning("a change of %s takes a restart", listing(rest, len(rest)))
+            log.warning("a change of %s in the settings takes a restart", listing(rest, len(rest)))
         return kept

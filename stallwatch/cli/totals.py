@@ -74,7 +74,8 @@ def report_unmatched(overrides: Sequence[Override], subjects: Collection[Subject
 def reading_words(tally: Tally) -> str:
     amounts = [(tally.samples, "sample"), (tally.job_events, "job event")]
     words = " and ".join(count(amount, noun) for amount, noun in amounts if amount) or "nothing"
-    asides = [(tally.unknown.total(), "not understood"), (tally.rejected, "rejected")]
+    unknown = "of the samples not understood" if tally.job_events else "not understood"
+    asides = [(tally.unknown.total(), unknown), (tally.rejected, "rejected")]
     aside = ", ".join(f"{amount:,} {what}" for amount, what in asides if amount)
     return f"{words} ({aside})" if aside else words
 

@@ -49,6 +49,7 @@ def shard_for(subject: Subject) -> int:
 class State(Struct):
     watches: dict[Subject, Watch] = {}
     commons: dict[tuple[str, str], Commons] = {}
+    clock: float = -inf
 
 
 class Shard:
@@ -64,7 +65,8 @@ class Shard:
         self._job_queues: dict[str, list[Post]] = {}  # by cluster
         self._sharers = Counter[tuple[str, str]]()  # how many subjects each of the commons has
         for watch in self.state.watches.values():
-            self._set_timer(self._enlist(watch))
+            # New settings may make it overdue, but nothing is decided in a tick that has closed.
+            self._set_timer(self._enlist(watch), self.state.clock)
 
     def snapshot(self) -> bytes:
         return snapshot.save(self.state)
@@ -79,6 +81,7 @@ class Shard:
             reports.append((end, self._tick(end, records)))
         while self._timers and (wake := self._timers.earliest()) <= clock:
             reports.append((wake, self._tick(wake, [])))
+        self.state.clock = clock
         return [tick for tick in reports if tick[1]]
 
     def _tick(self, now: float, records: list[Record]) -> list[Report]:
@@ -239,7 +242,7 @@ class Shard:
             if not post.commons.registered_after(now - FORGOTTEN):
                 del self.state.commons[cluster]
 
-    def _set_timer(self, post: Post, after: float = -inf, due: float | None = None) -> None:
+    def _set_timer(self, post: Post, after: float, due: float | None = None) -> None:
         tick = self.settings.time.tick
         due = post.watch.due(post.policy) if due is None else due
         if due < after + tick:

@@ -29,7 +29,9 @@ def test_sighup_changes_policies_and_keeps_norms_and_incidents(tmp_path, service
     running.publishes("workers_stuck", "opened")
 
     reload("[defaults]\npause = 'soon'", "; the old settings stay")
-    reload(f"ping_every = 5\n{HURRIED}labels = {{team = 'new'}}", "ping_every takes a restart")
+    reload(
+        f"ping_every = 5\n{HURRIED}labels = {{team = 'new'}}", "ping_every in the settings takes"
+    )
     running.feed([Sample(time.time(), Series(MAIL, Queue.SNAPSHOT, Form.LEVEL), 1)])  # restates
     running.publishes("workers_stuck", "updated")
     reload(f"{HURRIED}ignore = true", "Reloaded")

@@ -1,11 +1,12 @@
 """What only shows after hours or weeks: nothing piles up, and nothing old crowds out the new."""
 
+from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import ALL_QUEUES, JobEvent, Subject
 from stallwatch.schemas.settings import Settings, Time
 from stallwatch.signals.queue.commons import Commons
 from stallwatch.signals.queue.frames import MOST_KINDS
 from stallwatch.signals.queue.jobs import Jobs
-from stallwatch.stages.shard import Shard
+from stallwatch.stages.shard import Shard, State
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
 
 QUEUE = Subject("jobs", "prod", "mail")
@@ -31,9 +32,19 @@ def test_a_cluster_that_is_gone_leaves_nothing():
     shard, event = Shard(Settings()), JobEvent(EPOCH, QUEUE, "1", "cancelled")
     idle = sample(Subject("sqs", "acct/eu", "mail"), 0, "waiting", 0)
     shard.advance([(EPOCH, [event, idle])], EPOCH)
-    assert shard.snapshot() != Shard(Settings()).snapshot()
+    assert len(shard.state.commons) == 2
     shard.advance([], EPOCH + 16 * DAY)
-    assert shard.snapshot() == Shard(Settings()).snapshot()
+    assert shard.state == State(clock=EPOCH + 16 * DAY)
+
+
+def test_what_new_settings_make_overdue_is_decided_in_the_next_tick():
+    shard, now = Shard(Settings(defaults=Policy(pause=HOUR))), EPOCH + 10 * MINUTE
+    shard.advance([(EPOCH, [JobEvent(EPOCH, QUEUE, "1", "queued")])], now)
+    shard = Shard(Settings(defaults=Policy(pause=20)), shard.snapshot())
+    assert not shard.advance([], now)
+    ((tick, (report,)),) = shard.advance([], now + 1)
+    assert tick == now + 1
+    assert report.finding("zero_throughput")
 
 
 def test_the_offsets_of_deleted_topics_are_forgotten():
