@@ -1,17 +1,12 @@
 """The first stage: a share of the subjects, with their histories and detectors."""
 
-from collections import Counter
-from itertools import chain
-from math import ceil, inf
+from math import ceil
 from zlib import crc32
-
-from msgspec import Struct
 
 from stallwatch.detectors import unreachable
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.records import (
     ALL_QUEUES,
-    DEFAULT_QUEUE,
     Freeze,
     JobEvent,
     Record,
@@ -21,15 +16,13 @@ from stallwatch.schemas.records import (
     System,
 )
 from stallwatch.schemas.settings import Settings
-from stallwatch.signals.queue.commons import OFFSETS, Commons
-from stallwatch.signals.queue.history import QueueHistory
+from stallwatch.signals.queue.commons import OFFSETS
 from stallwatch.stages import snapshot
 from stallwatch.stages.guard import Guard
-from stallwatch.stages.histories import new_history
 from stallwatch.stages.ordering import separate
-from stallwatch.stages.policies import policy_for, source_of
+from stallwatch.stages.roll import Roll, State
 from stallwatch.stages.timers import Post, Timers
-from stallwatch.stages.watch import FORGOTTEN, REPLACED, Tap, Watch
+from stallwatch.stages.watch import REPLACED, Tap
 
 SHARDS = 16
 NO_SHARD = SHARDS  # for the subjects that nothing watches
@@ -46,27 +39,18 @@ def shard_for(subject: Subject) -> int:
     return crc32(f"{subject.system}\0{subject.cluster}\0{name}".encode()) % SHARDS
 
 
-class State(Struct):
-    watches: dict[Subject, Watch] = {}
-    commons: dict[tuple[str, str], Commons] = {}
-    clock: float = -inf
-
-
 class Shard:
     def __init__(
         self, settings: Settings, saved: bytes | None = None, tap: Tap | None = None
     ) -> None:
-        self.settings, self._tap = settings, tap
+        self.settings = settings
         self.state = snapshot.load(saved, State) if saved else State()
         self.late = self.refused = 0
         self.guard = Guard()
-        self._posts: dict[Subject, Post] = {}
-        self._timers = Timers()
-        self._job_queues: dict[str, list[Post]] = {}  # by cluster
-        self._sharers = Counter[tuple[str, str]]()  # how many subjects each of the commons has
-        for watch in self.state.watches.values():
+        self._roll, self._timers = Roll(self.state, settings, tap), Timers()
+        for post in self._roll.posts.values():
             # New settings may make it overdue, but nothing is decided in a tick that has closed.
-            self._set_timer(self._enlist(watch), self.state.clock)
+            self._set_timer(post, self.state.clock)
 
     def snapshot(self) -> bytes:
         return snapshot.save(self.state)
@@ -105,7 +89,8 @@ class Shard:
                 if report := watch.look(now, post):
                     reports.append(report)
                 if report and report.gone and not watch.outlives_incident(now):
-                    self._drop(post, now)
+                    self._roll.drop(post, now)
+                    self._timers.cancel(post)
                 elif watch.pacer or watch.heard != now:
                     self._set_timer(post, now)
                 elif post.wake > now + 2 * post.policy.pause or post.wake > now + REPLACED:
@@ -118,7 +103,7 @@ class Shard:
     def _measure(
         self, plain: dict[Subject, list[Sample]], now: float, touched: dict[Post, None]
     ) -> None:
-        posts = self._posts
+        posts = self._roll.posts
         # If there may not be room for all, which are refused must not depend on their order.
         crowded = len(posts) + len(plain) > MOST_SUBJECTS // SHARDS
         for subject, samples in sorted(plain.items()) if crowded else plain.items():
@@ -137,7 +122,7 @@ class Shard:
         for record in records:
             try:
                 if type(record) is JobEvent:
-                    if post := self._post_of(record) or self._open(record.subject, now):
+                    if post := self._roll.post_of(record) or self._open(record.subject, now):
                         touched[post] = None
                         if not post.watch.take(record, now, post):
                             self.late += 1
@@ -155,16 +140,14 @@ class Shard:
     ) -> None:
         """A history that was left half changed cannot be trusted. Its incident stays open."""
         self.guard.excuse(subject, error)
-        if post := self._posts.get(subject) or self._open(subject, now):
+        if post := self._open(subject, now):
             touched.pop(post, None)
-            post.watch = self._new_watch(subject, now)
             post.watch.unwell = now
-            self._pair(post.watch)
             self._set_timer(post, now)
 
     def _apply(self, record: Record, now: float) -> Post | None:
         subject = record.subject
-        post = self._posts.get(subject)
+        post = self._roll.posts.get(subject)
         if isinstance(record, Freeze):
             if post and not record.frozen:
                 post.watch.thaw(now)
@@ -172,75 +155,22 @@ class Shard:
                 post.watch.frozen = now
             return post
         if isinstance(record, Registry):
-            self._commons(subject).register(record)
+            self._roll.commons(subject).register(record)
             return None
         assert isinstance(record, Sample)
         if subject.name == ALL_QUEUES and record.series.signal in OFFSETS:
-            self._commons(subject).note_offset(record)
+            self._roll.commons(subject).note_offset(record)
             return None
         if post := post or self._open(subject, now):
             self.late += not post.watch.take(record, now, post)
         return post
 
-    def _post_of(self, event: JobEvent) -> Post | None:
-        """Workers often name no queue. The job is then in whichever one it was queued in."""
-        subject = event.subject
-        named = self._posts.get(subject)
-        if subject.name != DEFAULT_QUEUE or event.event == "queued":
-            return named
-        queues = self._job_queues.get(subject.cluster, ())
-        if named and len(queues) == 1:
-            return named
-        for post in chain([named], queues):
-            history = post.watch.history if post else None
-            if isinstance(history, QueueHistory) and history.jobs and history.jobs.knows(event.job):
-                return post
-        return named
-
     def _open(self, subject: Subject, now: float) -> Post | None:
         """Past the limit new subjects are refused, so that the known ones stay watched."""
-        if len(self._posts) < MOST_SUBJECTS // SHARDS:
-            return self._enlist(self._new_watch(subject, now))
+        if len(self._roll.posts) < MOST_SUBJECTS // SHARDS or subject in self._roll.posts:
+            return self._roll.open(subject, now)
         self.refused += 1
         return None
-
-    def _new_watch(self, subject: Subject, now: float) -> Watch:
-        watch = self.state.watches[subject] = Watch(subject, new_history(subject), heard=now)
-        return watch
-
-    def _commons(self, subject: Subject) -> Commons:
-        key = (subject.system, subject.cluster)
-        return self.state.commons.get(key) or self.state.commons.setdefault(key, Commons())
-
-    def _enlist(self, watch: Watch) -> Post:
-        subject = watch.subject
-        policy = policy_for(subject, self.settings)
-        post = self._posts[subject] = Post(policy, self._commons(subject), self._tap, watch)
-        self._sharers[subject.system, subject.cluster] += 1
-        self._pair(watch)
-        if subject.system == System.JOBS:
-            self._job_queues.setdefault(subject.cluster, []).append(post)
-        return post
-
-    def _pair(self, watch: Watch) -> None:
-        source = source_of(watch.subject, self.settings)
-        if source is not None and isinstance(watch.history, QueueHistory):
-            watch.history.dead_letter_of = source
-
-    def _drop(self, post: Post, now: float) -> None:
-        subject = post.watch.subject
-        del self.state.watches[subject], self._posts[subject]
-        self._timers.cancel(post)
-        if subject.system == System.JOBS:
-            self._job_queues[subject.cluster].remove(post)
-            if not self._job_queues[subject.cluster]:
-                del self._job_queues[subject.cluster]
-        cluster = (subject.system, subject.cluster)
-        self._sharers[cluster] -= 1
-        if not self._sharers[cluster]:
-            del self._sharers[cluster]
-            if not post.commons.registered_after(now - FORGOTTEN):
-                del self.state.commons[cluster]
 
     def _set_timer(self, post: Post, after: float, due: float | None = None) -> None:
         tick = self.settings.time.tick

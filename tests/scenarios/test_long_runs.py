@@ -6,7 +6,8 @@ from stallwatch.schemas.settings import Settings, Time
 from stallwatch.signals.queue.commons import Commons
 from stallwatch.signals.queue.frames import MOST_KINDS
 from stallwatch.signals.queue.jobs import Jobs
-from stallwatch.stages.shard import Shard, State
+from stallwatch.stages.roll import State
+from stallwatch.stages.shard import Shard
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
 
 QUEUE = Subject("jobs", "prod", "mail")

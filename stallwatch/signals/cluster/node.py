@@ -1,5 +1,8 @@
 """One broker or controller."""
 
+from collections.abc import Callable, Container, Iterable
+from typing import TypeVar
+
 from msgspec import Struct, field
 
 from stallwatch.schemas.policy import Policy
@@ -20,6 +23,7 @@ from stallwatch.signals.shape import Shape
 from stallwatch.signals.slices import Slice
 from stallwatch.signals.spell import Spell
 
+G = TypeVar("G", bound=Gauge)
 COUNTS = (Broker.UNDER_REPLICATED, Broker.UNDER_MIN_ISR, Broker.PARTITIONS, Broker.LEADERS)
 BROKER_SIGNALS = (Broker.ISR_SHRINKS, Broker.OFFLINE_LOG_DIRS, Broker.BYTES_IN)
 """With COUNTS, what neither a dedicated controller nor kafka_exporter reports."""
@@ -78,8 +82,7 @@ class Node(Struct, gc=False):
 
     def _time_requests(self, own: Slice, timings: dict[str, Timing], policy: Policy) -> None:
         if not self.latencies.keys() >= timings.keys():
-            known = dict.fromkeys(timings) | self.latencies
-            self.latencies = {name: known[name] or Latency() for name in TIMED if name in known}
+            self.latencies = _with_new(self.latencies, timings, TIMED, Latency)
         for request, latency in self.latencies.items():
             if timing := timings.get(request):
                 latency.absorb(own, timing, policy)
@@ -88,8 +91,7 @@ class Node(Struct, gc=False):
 
     def _count_failures(self, own: Slice, failings: dict[str, Failing]) -> None:
         if not self.failures.keys() >= failings.keys():
-            known = dict.fromkeys(failings) | self.failures
-            self.failures = {kind: known[kind] or Failures() for kind in FAILURES if kind in known}
+            self.failures = _with_new(self.failures, failings, FAILURES, Failures)
         for kind, failures in self.failures.items():
             if failing := failings.get(kind):
                 failures.absorb(own, failing, kind)
@@ -102,3 +104,9 @@ class Node(Struct, gc=False):
 
     def gauges(self) -> list[Gauge]:
         return [*self.latencies.values(), *self.failures.values()]
+
+
+def _with_new(
+    gauges: dict[str, G], reported: Container[str], order: Iterable[str], new: Callable[[], G]
+) -> dict[str, G]:
+    return {name: gauges.get(name) or new() for name in order if name in gauges or name in reported}
