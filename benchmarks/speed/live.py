@@ -13,7 +13,7 @@ import orjson
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks.speed import fleets
-from benchmarks.speed.meter import Cost, Meter, Row, stallwatch
+from benchmarks.speed.meter import Cost, Meter, Row, best, stallwatch
 from benchmarks.speed.replays import speed_up
 from rigs.kafka import Kafka, kafka_cluster
 from rigs.process import free_port
@@ -78,20 +78,21 @@ class Live:
 
     @cached_property
     def _alone(self) -> Cost:
-        return self._catch_up(1)
+        return best(2, lambda: self._catch_up(1))
 
     def quix(self) -> Iterator[Row]:
         script = Path(__file__).with_name("quix_mean.py")
         Meter(self._folder, QUIX, "-c", "import quixstreams").cost()  # compiles it
-        command = (QUIX, script, self._kafka.bootstrap, self._last_hour(), self._events)
+        command = (self._folder, QUIX, script, self._kafka.bootstrap)
         ours = self._events / self._alone.cpu
-        theirs = self._events / Meter(self._folder, *command).cost().cpu
+        rival = best(2, lambda: Meter(*command, self._last_hour(), self._events).cost())
+        theirs = self._events / rival.cpu
         measure, ratio = "Live from Kafka, recovery on, against Quix Streams", ours / theirs
         detail = f"{ours:,.0f} events a CPU second against {theirs:,.0f}"
         yield Row(measure, f"{ratio:.1f}x", "at least 2x", ratio >= 2, detail)
 
     def workers(self) -> Iterator[Row]:
-        yield speed_up("catching up from Kafka", self._alone, self._catch_up(2))
+        yield speed_up("catching up from Kafka", self._alone, best(2, lambda: self._catch_up(2)))
 
     def latency(self) -> Iterator[Row]:
         rate = self._events / self._alone.cpu / 2

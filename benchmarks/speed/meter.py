@@ -61,5 +61,10 @@ class Meter:
         return Cost(cpu, self.seconds(), usage.ru_maxrss * 1024 / 1e6, self.output())
 
 
+def best(tries: int, measure: Callable[[], Cost]) -> Cost:
+    """Whatever else the machine does only ever adds time."""
+    return min((measure() for _ in range(tries)), key=lambda cost: cost.wall)
+
+
 def stallwatch(folder: Path, *arguments: object) -> Meter:
     return Meter(folder, STALLWATCH, *arguments)

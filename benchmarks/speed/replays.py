@@ -10,14 +10,14 @@ from pathlib import Path
 import orjson
 
 from benchmarks.speed import fleets
-from benchmarks.speed.meter import Cost, Row, stallwatch
+from benchmarks.speed.meter import Cost, Row, best, stallwatch
 from rigs.process import free_port
 
 DRILLS = Path(__file__).resolve().parents[3] / "shared" / "drills" / "run.py"
 
 
 def bare_loop(files: list[Path]) -> float:
-    """The better of two tries, which favours the loop."""
+    """The better of two tries."""
     tries = []
     for _ in range(2):
         began = time.process_time()
@@ -35,7 +35,7 @@ class Replays:
         self._queues = round(10_000 * size)
 
     def _replay(self, *arguments: object) -> Cost:
-        return stallwatch(self._folder, "replay", "--json", *arguments).cost()
+        return best(2, lambda: stallwatch(self._folder, "replay", "--json", *arguments).cost())
 
     def _sqs(self, queues: int, minutes: int, name: str = "fleet") -> Path:
         lines = (each for _, _, each in fleets.sqs_minutes(queues, minutes))
@@ -75,7 +75,7 @@ class Replays:
 
     def growth(self) -> Iterator[Row]:
         """Start-up is taken off, since it would flatter every ratio."""
-        start_up = min(self._replay(self._sqs(1, 2)).cpu for _ in range(2))
+        start_up = self._replay(self._sqs(1, 2)).cpu
         tenth = self._replay(self._sqs(self._queues // 10, 60))
         one_hour = self._replay(self._sqs(self._queues // 20, 60))
         calm, busy = (
