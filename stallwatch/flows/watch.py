@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 # What the vault takes is committed when its epoch ends. All processes wait for that end.
 EPOCH, EPOCH_SHARED, EPOCH_UNSAVED = timedelta(seconds=1), timedelta(seconds=5), timedelta(hours=1)
 # The first process's other work, in shards. A service decodes as it goes; a replay has done so.
-INTAKE_LIVE, INTAKE_SPOOLED = 8, 3
+INTAKE_LIVE, INTAKE_SPOOLED = 8, 2
 _NO_STORE = Path(__file__).parent  # the others must name a folder, but the first has all the state
 
 
