@@ -62,11 +62,9 @@ class Router:
             hands: dict[int, list[Record]] = defaultdict(list)
             for record in records:
                 subject = record.series.subject if type(record) is Sample else record.subject
-                try:
-                    hands[routes[subject]].append(record)
-                except KeyError:
-                    routes[subject] = shard_for(subject)
-                    hands[routes[subject]].append(record)
+                if (shard := routes.get(subject)) is None:
+                    shard = routes[subject] = shard_for(subject)
+                hands[shard].append(record)
             for shard, hand in hands.items():
                 dealt[shard].append((tick, hand))
         return [

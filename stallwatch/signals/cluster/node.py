@@ -60,11 +60,10 @@ class Node(Struct, gc=False):
     failures: dict[str, Failures] = field(default_factory=dict)
 
     def absorb(self, own: Slice, policy: Policy, cluster_is_busy: bool) -> None:
-        shape, values = own.shape, own.values
-        reports = shape.plan(_Reports)
+        reports, values = own.shape.plan(_Reports), own.values
         self.counts = {signal: values[place] for signal, place in reports.counts}
         self.is_broker |= reports.as_broker
-        self.is_controller |= Broker.ACTIVE_CONTROLLERS in shape.places
+        self.is_controller |= own.has(Broker.ACTIVE_CONTROLLERS)
         if self.counts.get(Broker.UNDER_REPLICATED) or ticking(own, Broker.ISR_SHRINKS):
             self.complained_at = own.end
         if Broker.PARTITIONS in self.counts:
