@@ -13,7 +13,7 @@ from rigs.process import scratch
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.poller import Order
-from stallwatch.sources.sql import Sql
+from stallwatch.sources.sql.source import Sql
 from stallwatch.sources.urls import Address
 from tests.sources.job_tables import USUAL, Table
 

@@ -17,15 +17,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from rigs.browser import chromium
-from stallwatch.report.charts import CHARTS
-from stallwatch.report.recorder import Recorder
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import DAY, MINUTE, Policy
 from stallwatch.schemas.records import Form, Record, Sample, Series, Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.desk import Desk
-from stallwatch.stages.shard import Shard
-from stallwatch.stages.watch import Tap, Watch
+from stallwatch.shards.shard import Shard
+from stallwatch.shards.subject_state import SubjectState, Tap
+from stallwatch.stages.correlator import Correlator
+from stallwatch.web.charts import CHARTS
+from stallwatch.web.recorder import Recorder
 
 JUDGED, COPIES, START = 4, 250, 1_767_571_200
 COUNTS = {name for c in CHARTS.values() if c.unit == "count" for name in c.lines | c.guides}
@@ -55,7 +55,7 @@ def minutes(days: int) -> Iterator[tuple[float, list[Record]]]:
 
 
 def judge(ticks: Iterator[tuple[float, list[Record]]], tap: Tap | None) -> list[Incident]:
-    shard, desk, messages = Shard(Settings(), None, tap), Desk(Settings()), []
+    shard, desk, messages = Shard(Settings(), None, tap), Correlator(Settings()), []
     for at, records in ticks:
         for _, told in desk.advance(shard.advance([(at, records)], at), at):
             messages += told
@@ -74,7 +74,7 @@ def cost() -> None:
 def week(path: Path) -> None:
     recorder, copies = Recorder(), dict[Subject, list[Subject]]()
 
-    def tap(watch: Watch, policy: Policy) -> None:
+    def tap(watch: SubjectState, policy: Policy) -> None:
         recorder.tap(watch, policy)
         subject, seen = watch.subject, recorder.sightings[watch.subject]
         if subject not in copies:

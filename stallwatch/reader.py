@@ -79,7 +79,7 @@ def read(
 def _topic(url: str, settings: Settings, follow: bool) -> Iterator[tuple[bytes, str]]:
     if not url.startswith("kafka://"):
         raise UserError(f"{public_name(url)}: incidents come from kafka://, a file or -")
-    from stallwatch.sources.alerts_topic import AlertsReader
+    from stallwatch.sources.kafka.alerts_topic import AlertsReader
 
     with closing(AlertsReader(url, settings)) as topic:
         future = chain.from_iterable(iter(topic.news, None)) if follow else ()

@@ -41,7 +41,7 @@ def join(address: str, peers: tuple[str, ...] | None) -> None:
       on a:  stallwatch run kafka://broker:9092/metrics --peers a:2101,b:2101
       on b:  stallwatch join b:2101 --peers a:2101,b:2101
     """
-    from stallwatch.flows.watch import join
+    from stallwatch.flows.dataflow import join
 
     if not peers or address not in peers[1:]:
         raise click.UsageError(f"--peers must name {address}, after the address of `run`")

@@ -16,17 +16,17 @@ from msgspec.structs import replace
 from stallwatch.cli.replay import replay_spool
 from stallwatch.cli.report import ReportFile
 from stallwatch.cli.simulation import FIRST_FAULT, STEP, morning
-from stallwatch.cli.stopping import stop_on_signals
 from stallwatch.destinations.records import key_of
 from stallwatch.flows.control import Control
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.native import encode
 from stallwatch.formats.tally import Tally
+from stallwatch.intake.spool import Spool
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Batch, JobEvent, Record, Sample, Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.spool import Spool
+from stallwatch.service.stopping import stop_on_signals
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from msgspec import Struct, json
 from stallwatch.cli.progress import Progress
 from stallwatch.cli.totals import reading_words, span_words
 from stallwatch.destinations.story import subject_words
-from stallwatch.diagnosis.coverage import blind_spots
+from stallwatch.detectors.diagnosis.coverage import blind_spots
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.phrases import count, listing, printable
@@ -26,8 +26,8 @@ from stallwatch.schemas.records import (
 )
 from stallwatch.schemas.settings import Settings
 from stallwatch.schemas.vocabulary import Resource
+from stallwatch.shards.policies import policy_for
 from stallwatch.sources.finite import NothingUsableError, read_all
-from stallwatch.stages.policies import policy_for
 
 SHOWN = 20  # of each list; --json has all
 

@@ -11,8 +11,8 @@ import click
 
 from stallwatch.cli import cluster, delivery_commands, options
 from stallwatch.cli.durations import parse_duration
-from stallwatch.cli.logs import log_as
 from stallwatch.schemas.errors import UserError
+from stallwatch.service.logs import log_as
 
 SCHEMAS = ("incident", "sample", "job-event", "registry", "settings")
 
@@ -186,7 +186,7 @@ def run(as_json: bool, since: float | None, record: Path | None, **flags: Any) -
       stallwatch run redis://localhost:6379
       stallwatch run kafka://localhost:9092/metrics --to kafka://localhost:9092/alerts
     """
-    from stallwatch.cli.run import run
+    from stallwatch.service.run import run
 
     run(lambda: options.settings_from(**flags), as_json, since, record)
 

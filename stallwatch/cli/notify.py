@@ -11,13 +11,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from stallwatch.cli.config import load_settings, suggestion
-from stallwatch.cli.reload import Hangups
-from stallwatch.cli.stopping import stop_on_signals
-from stallwatch.destinations.courier import Route
 from stallwatch.destinations.destination import Destination
 from stallwatch.destinations.heartbeat import heartbeat
 from stallwatch.destinations.journal import Journal
 from stallwatch.destinations.mutes import Mutes
+from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.opening import open_destinations, refuse_loops
 from stallwatch.destinations.outbox import Outbox
 from stallwatch.reader import log_reject, read
@@ -25,6 +23,8 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Cause, Incident
 from stallwatch.schemas.phrases import count
 from stallwatch.schemas.settings import Settings
+from stallwatch.service.reload import Hangups
+from stallwatch.service.stopping import stop_on_signals
 
 log = logging.getLogger(__name__)
 
@@ -83,8 +83,8 @@ def notify(settings: Settings) -> None:
 
 
 def _follow(destinations: list[Destination | Route], settings: Settings) -> None:
-    from stallwatch.cli.relay import Relay
     from stallwatch.flows.control import Control
+    from stallwatch.service.relay import Relay
 
     control = Control()
     hangups = Hangups(control)

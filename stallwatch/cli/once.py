@@ -9,11 +9,11 @@ from stallwatch.cli.replay import recorded_run, spooled
 from stallwatch.cli.scoring import Past
 from stallwatch.cli.totals import reading_words, report_problems, span_words, subjects_words
 from stallwatch.formats.tally import Tally
+from stallwatch.intake.rerun import Rerun
+from stallwatch.intake.spool import Playback
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.rerun import Rerun
-from stallwatch.sources.spool import Playback
 from stallwatch.stages.parcel import Parcel
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ import click
 
 from stallwatch.cli.durations import parse_duration
 from stallwatch.cli.input_options import input_options, with_flags
-from stallwatch.cli.logs import FORMATS, log_as
 from stallwatch.schemas.errors import UserError
+from stallwatch.service.logs import FORMATS, log_as
 
 if TYPE_CHECKING:
     from stallwatch.schemas.settings import Settings

@@ -6,18 +6,18 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from stallwatch.cli.live import Following, is_live
 from stallwatch.cli.progress import Progress
-from stallwatch.cli.stopping import stop_on_signals
 from stallwatch.cli.totals import reading_words, report_problems
 from stallwatch.destinations.opening import refuse_loops
 from stallwatch.destinations.records import Store, open_store
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
+from stallwatch.intake.feeds import Feeds
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.feeds import Feeds
+from stallwatch.service.live import Following, is_live
+from stallwatch.service.stopping import stop_on_signals
 from stallwatch.sources.finite import read_all
 from stallwatch.sources.urls import public_name
 

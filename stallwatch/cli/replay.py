@@ -7,7 +7,6 @@ from pathlib import Path
 
 from stallwatch.cli.progress import Progress
 from stallwatch.cli.scoring import Past
-from stallwatch.cli.stopping import stop_on_signals
 from stallwatch.cli.totals import (
     Outcome,
     reading_words,
@@ -19,21 +18,22 @@ from stallwatch.cli.totals import (
 from stallwatch.destinations.journal import Journal
 from stallwatch.destinations.opening import printer
 from stallwatch.flows.control import Control
+from stallwatch.flows.dataflow import watch
 from stallwatch.flows.processes import start_early
-from stallwatch.flows.watch import watch
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
+from stallwatch.intake.reader_pool import read_together
+from stallwatch.intake.rerun import Rerun
+from stallwatch.intake.segments import Segment, segments_in
+from stallwatch.intake.spool import Playback, Spool
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.crew import read_together
+from stallwatch.service.stopping import stop_on_signals
 from stallwatch.sources.finite import read_all
 from stallwatch.sources.opening import is_path
-from stallwatch.sources.rerun import Rerun
-from stallwatch.sources.segments import Segment, segments_in
-from stallwatch.sources.spool import Playback, Spool
 from stallwatch.stages.parcel import Parcel
 from stallwatch.stages.steps import Observer
 

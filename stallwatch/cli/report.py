@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 class ReportFile:
     def __init__(self, path: Path) -> None:
         """Fails now, and not after a long replay, if the file could not be written."""
-        from stallwatch.report.recorder import Recorder  # NumPy is slow to import
+        from stallwatch.web.recorder import Recorder  # NumPy is slow to import
 
         if problem := _problem_with(path):
             raise UserError(f"cannot write the report to {path}: {problem}")

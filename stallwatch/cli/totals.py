@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
 from stallwatch.formats.tally import Tally
+from stallwatch.intake.spool import Spool
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count, duration, listing
 from stallwatch.schemas.records import ALL_QUEUES, Subject, System
 from stallwatch.schemas.settings import GLOBS, Override
-from stallwatch.sources.spool import Spool
-from stallwatch.stages.policies import matches
+from stallwatch.shards.policies import matches
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from stallwatch.cli.notify import deliver_all
-from stallwatch.destinations.courier import Route
+from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.opening import open_destinations
 from stallwatch.schemas.incident import Advice, Cause, Incident
 from stallwatch.schemas.phrases import duration

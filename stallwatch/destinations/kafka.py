@@ -14,9 +14,9 @@ from stallwatch.destinations.wire import as_json, cloudevents_headers, from_json
 from stallwatch.formats.limits import MALFORMED
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.alerts_topic import AlertsReader
 from stallwatch.sources.folders import digest
-from stallwatch.sources.kafka_topic import ANSWER_SECONDS, Topic
+from stallwatch.sources.kafka.alerts_topic import AlertsReader
+from stallwatch.sources.kafka.topic import ANSWER_SECONDS, Topic
 from stallwatch.sources.opening import is_path
 from stallwatch.sources.urls import public_name
 

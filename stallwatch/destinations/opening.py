@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from stallwatch.destinations.courier import Route
 from stallwatch.destinations.destination import Destination
 from stallwatch.destinations.lines import Lines
+from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.receivers import KINDS
 from stallwatch.destinations.routes import route_for
 from stallwatch.schemas.errors import UserError

@@ -5,10 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from stallwatch.destinations.courier import Courier, Route
 from stallwatch.destinations.destination import Clock, Destination, NotNowError
 from stallwatch.destinations.journal import MESSAGES_A_DELIVERY, Journal
 from stallwatch.destinations.mutes import Mutes
+from stallwatch.destinations.notifier import Notifier, Route
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count
 from stallwatch.schemas.policy import MINUTE
@@ -35,11 +35,11 @@ class Outbox:
         self._journal, self._fail, self._clock = journal, fail, clock
         self._closing = False
         self._failing_since: dict[str, float] = {}
-        self.couriers: list[Courier] = []
+        self.couriers: list[Notifier] = []
         self._threads: list[tuple[threading.Thread, threading.Event]] = []
         for destination in destinations:
             if isinstance(destination, Route):
-                self.couriers.append(destination := Courier(destination, journal, mutes, clock))
+                self.couriers.append(destination := Notifier(destination, journal, mutes, clock))
             bell = threading.Event()
             thread = threading.Thread(target=self._serve, args=(destination, bell), daemon=True)
             self._threads.append((thread, bell))
@@ -123,7 +123,7 @@ class Outbox:
 
     def _deliver(self, destination: Destination) -> bool:
         """Each try looks afresh, so that a repeat never goes out ahead of a waiting resolve."""
-        courier = destination if isinstance(destination, Courier) else None
+        courier = destination if isinstance(destination, Notifier) else None
         most = 1 if courier else MESSAGES_A_DELIVERY
         messages, receipt = self._journal.owed(destination.name, most)
         if messages:

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Protocol
 
 from stallwatch.formats.native import encode
+from stallwatch.intake.recording import Recording
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.folders import check_free
-from stallwatch.sources.recording import Recording
 
 
 class Store(Protocol):

@@ -6,8 +6,8 @@ import time
 
 from msgspec.structs import asdict, replace
 
-from stallwatch.destinations.courier import Route
 from stallwatch.destinations.destination import Clock
+from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.receivers import KINDS
 from stallwatch.destinations.sender import Sender
 from stallwatch.schemas.errors import UserError

@@ -4,10 +4,10 @@ from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.signals.aligner import Aligner
-from stallwatch.signals.history import History
-from stallwatch.signals.queue.commons import Commons
-from stallwatch.signals.queue.past import QueuePast
+from stallwatch.series.aligner import Aligner
+from stallwatch.series.history import History
+from stallwatch.series.queue.past import QueuePast
+from stallwatch.series.queue.shared import SharedSignals
 
 
 def limit(series: Aligner, policy: Policy) -> float:
@@ -16,7 +16,7 @@ def limit(series: Aligner, policy: Policy) -> float:
 
 
 def detect(
-    series: Aligner, history: History, silent: float, policy: Policy, commons: Commons
+    series: Aligner, history: History, silent: float, policy: Policy, commons: SharedSignals
 ) -> Finding | None:
     if silent < limit(series, policy):
         return None
@@ -33,7 +33,7 @@ def detect(
     return Finding("silence", text, series.newest, silent, series.interval)
 
 
-def _written_since(queue: QueuePast, commons: Commons) -> float:
+def _written_since(queue: QueuePast, commons: SharedSignals) -> float:
     """By partitions whose topic was still reported well after the group was."""
     if commons.offsets_at < queue.now.end + 2 * queue.interval:
         return 0

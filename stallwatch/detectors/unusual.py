@@ -3,7 +3,7 @@
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.metric.history import MetricHistory
+from stallwatch.series.metric import MetricHistory
 from stallwatch.signals.metric.memories import ROUND, ROUNDS_KEPT
 
 NAME = "unusual_metric"

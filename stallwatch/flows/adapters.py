@@ -9,16 +9,16 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from bytewax.operators import StatefulBatchLogic
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
-from stallwatch.flows.conductor import DRAWERS, Conductor, Items
 from stallwatch.flows.control import Control
-from stallwatch.flows.crossing import Hand, Packed
+from stallwatch.flows.coordinator import DRAWERS, CheckpointCoordinator, Items
+from stallwatch.flows.partitioner import Hand, Packed
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.desk import DESKS
+from stallwatch.stages.correlator import DESKS
 from stallwatch.stages.packing import Name
 from stallwatch.stages.parcel import Parcel
-from stallwatch.stages.steps import Deputy, DeskStep, Observer, OrderStep, ShardStep
+from stallwatch.stages.steps import CorrelatorStep, Deputy, Observer, OrderStep, ShardStep
 
 IDLE_NAP, AT_ONCE = timedelta(milliseconds=50), datetime.fromtimestamp(0, UTC)
 Reports = list[Parcel[Report]]
@@ -29,14 +29,14 @@ class _InFirstProcess:
 
     parts: tuple[str, ...] = ("all",)
 
-    def __init__(self, conductor: Conductor | None, control: Control) -> None:
+    def __init__(self, conductor: CheckpointCoordinator | None, control: Control) -> None:
         self._conductor, self._control = conductor, control
 
     def list_parts(self) -> list[str]:
         return list(self.parts) if self._conductor else []
 
     @property
-    def conductor(self) -> Conductor:
+    def conductor(self) -> CheckpointCoordinator:
         assert self._conductor
         return self._conductor
 
@@ -47,7 +47,7 @@ class Source(_InFirstProcess, FixedPartitionedSource[tuple[str, Any], None]):
 
 
 class _Reader(StatefulSourcePartition[tuple[str, Any], None]):
-    def __init__(self, conductor: Conductor, control: Control) -> None:
+    def __init__(self, conductor: CheckpointCoordinator, control: Control) -> None:
         self._conductor, self._control = conductor, control
         self._batches = conductor.conduct(lambda: control.stopping)
 
@@ -102,7 +102,7 @@ class Shards(StatefulBatchLogic[Hand | Packed, Reports, None]):
 class Desks(StatefulBatchLogic[Reports, Parcel[Incident], None]):
     def __init__(self, control: Control) -> None:
         self._control = control
-        self._steps, self._order = [DeskStep(Settings()) for _ in range(DESKS)], OrderStep()
+        self._steps, self._order = [CorrelatorStep(Settings()) for _ in range(DESKS)], OrderStep()
 
     def on_batch(self, values: list[Reports]) -> tuple[list[Parcel[Incident]], bool]:
         with self._control.noting_failure(fatal=True):
@@ -124,7 +124,7 @@ class Outlet(_InFirstProcess, FixedPartitionedSink[Parcel[Incident], None]):
 
 
 class _Writer(StatefulSinkPartition[Parcel[Incident], None]):
-    def __init__(self, conductor: Conductor, control: Control) -> None:
+    def __init__(self, conductor: CheckpointCoordinator, control: Control) -> None:
         self._conductor = conductor
         self._noting_failure = partial(control.noting_failure, fatal=conductor.saving)
 
@@ -150,7 +150,7 @@ class Vault(_InFirstProcess, FixedPartitionedSink[bytes | None, bytes | None]):
 
 
 class _Drawer(StatefulSinkPartition[bytes | None, bytes | None]):
-    def __init__(self, conductor: Conductor, name: str, state: bytes | None) -> None:
+    def __init__(self, conductor: CheckpointCoordinator, name: str, state: bytes | None) -> None:
         self._conductor, self._name, self._state = conductor, name, state
 
     def write_batch(self, values: list[bytes | None]) -> None:

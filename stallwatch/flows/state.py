@@ -13,11 +13,11 @@ from msgspec import DecodeError, Struct, json
 
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
+from stallwatch.shards.shard import SHARDS
 from stallwatch.sources.folders import claim, digest, state_home, write_whole
 from stallwatch.sources.opening import is_path
 from stallwatch.sources.urls import public_name
-from stallwatch.stages.desk import DESKS
-from stallwatch.stages.shard import SHARDS
+from stallwatch.stages.correlator import DESKS
 
 VERSION = 1
 LEAST_ROOM = 1 << 20

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 
-from stallwatch.flows.watch import join
+from stallwatch.flows.dataflow import join
 from stallwatch.schemas.errors import UserError
 
 

@@ -1,1 +1,1 @@
-"""Records to each subject's recent history and learned norms."""
+"""The river detector that users import by this path."""

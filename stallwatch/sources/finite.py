@@ -10,7 +10,7 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.files import files_in
+from stallwatch.sources.files.source import files_in
 from stallwatch.sources.opening import is_path, module_for
 from stallwatch.sources.urls import public_name
 

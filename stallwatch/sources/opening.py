@@ -12,21 +12,22 @@ from stallwatch.sources.feed import Feed
 from stallwatch.sources.urls import Address, public_name
 
 MODULES = {
-    "kafka": "kafka",
-    "kafka+groups": "groups",
-    "prometheus+http": "prometheus",
-    "prometheus+https": "prometheus",
-    "http": "scrape",
-    "https": "scrape",
-    "redis": "sidekiq",
-    "rediss": "sidekiq",
-    "postgresql": "sql",
-    "postgres": "sql",
-    "mysql": "sql",
-    "mariadb": "sql",
-    "sqlite": "sql",
-    "sqs": "sqs",
+    "kafka": "kafka.source",
+    "kafka+groups": "kafka.groups",
+    "prometheus+http": "prometheus.source",
+    "prometheus+https": "prometheus.source",
+    "http": "prometheus.scrape",
+    "https": "prometheus.scrape",
+    "redis": "redis.sidekiq",
+    "rediss": "redis.sidekiq",
+    "postgresql": "sql.source",
+    "postgres": "sql.source",
+    "mysql": "sql.source",
+    "mariadb": "sql.source",
+    "sqlite": "sql.source",
+    "sqs": "aws.sqs",
 }
+NAMED_BY_URL = ("redis.sidekiq", "sql.source", "kafka.groups")
 
 
 class SourceModule(Protocol):
@@ -49,7 +50,7 @@ def refuse_merging(sources: Iterable[str]) -> None:
     unnamed: dict[str, str] = {}
     for source in dict.fromkeys(sources):
         kind = MODULES.get(source.partition("://")[0])
-        if kind in ("sidekiq", "sql", "groups") and not Address(source).stated_cluster:
+        if kind in NAMED_BY_URL and not Address(source).stated_cluster:
             if other := unnamed.get(kind):
                 raise UserError(
                     f"the queues of {other} and {public_name(source)} would be mixed up: "
@@ -60,7 +61,7 @@ def refuse_merging(sources: Iterable[str]) -> None:
 
 def module_for(source: str) -> SourceModule:
     scheme = source.partition("://")[0]
-    name = "files" if is_path(source) else MODULES.get(scheme)
+    name = "files.source" if is_path(source) else MODULES.get(scheme)
     if name is None:
         known = ", ".join(f"{each}://" for each in MODULES)
         raise UserError(f"{public_name(source)}: a source is a file, a folder, - or one of {known}")

@@ -13,11 +13,11 @@ from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Record, Sample, Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.desk import DESKS, Desk, desk_for
-from stallwatch.stages.guard import Guard
+from stallwatch.shards.guard import Guard
+from stallwatch.shards.shard import NO_SHARD, SHARDS, Shard, shard_for
+from stallwatch.shards.subject_state import SubjectState, Tap
+from stallwatch.stages.correlator import DESKS, Correlator, desk_for
 from stallwatch.stages.parcel import Checkpoint, Gather, Parcel, Ticks
-from stallwatch.stages.shard import NO_SHARD, SHARDS, Shard, shard_for
-from stallwatch.stages.watch import Tap, Watch
 
 _SHARD_NAMES = [f"shard {n}" for n in range(SHARDS)]
 _DESK_NAMES = [f"desk {n}" for n in range(DESKS)]
@@ -32,7 +32,7 @@ _QUICK_AND_CHECKED: dict[int, int] = {
 class Deputy(Protocol):
     """Stands in for an observer in another process."""
 
-    def tap(self, watch: Watch, policy: Policy) -> None: ...
+    def tap(self, watch: SubjectState, policy: Policy) -> None: ...
 
     def notes(self, clock: float) -> object:
         """What it has seen since it was last asked."""
@@ -42,7 +42,7 @@ class Observer(Protocol):
     @property
     def deputy(self) -> Callable[[], Deputy]: ...
 
-    def tap(self, watch: Watch, policy: Policy) -> None: ...
+    def tap(self, watch: SubjectState, policy: Policy) -> None: ...
 
     def merge(self, notes: Any) -> None: ...
 
@@ -109,9 +109,9 @@ class ShardStep:
         return parcels
 
 
-class DeskStep:
+class CorrelatorStep:
     def __init__(self, settings: Settings) -> None:
-        self._desk = Desk(settings)
+        self._desk = Correlator(settings)
         self._gather = Gather[Report](SHARDS)
 
     def take(self, parcel: Parcel[Report]) -> list[Parcel[Incident]]:
@@ -120,7 +120,7 @@ class DeskStep:
             return []
         name = _DESK_NAMES[parcel.receiver]
         if restore := whole.restore:
-            self._desk = Desk(restore.settings, _state(restore, name), restore.publish_from)
+            self._desk = Correlator(restore.settings, _state(restore, name), restore.publish_from)
             self._desk.guard = Guard(restore.forgiving)
         if whole.policies:
             self._desk.judge_by(whole.policies)

@@ -10,17 +10,17 @@ from operator import itemgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stallwatch.intake.spill_file import MOST_IN_MEMORY, SpillFile
+from stallwatch.intake.spool import RECORDS_A_READ
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.schemas.records import ALL_QUEUES, DEFAULT_QUEUE, Record, Subject, System
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.shelf import MOST_IN_MEMORY, Shelf
-from stallwatch.sources.spool import RECORDS_A_READ
-from stallwatch.stages.desk import Desk, desk_for
+from stallwatch.shards.shard import INTERLOCKED, Shard, shard_for
+from stallwatch.shards.subject_state import CHECK_IN
+from stallwatch.stages.correlator import Correlator, desk_for
 from stallwatch.stages.parcel import Checkpoint, Parcel, Ticks
-from stallwatch.stages.shard import INTERLOCKED, Shard, shard_for
-from stallwatch.stages.watch import CHECK_IN
 from stallwatch.tuning.player import Player
 
 Reports = dict[Subject, list[tuple[float, Report]]]  # each with its tick
@@ -42,8 +42,8 @@ class Bench:
         self._time = settings.time
         self._start: Checkpoint | None = None  # the state with which a recorded run began
         self._clock = -inf
-        self._everything = Shelf()
-        self._shelves: dict[Subject, Shelf] = {}
+        self._everything = SpillFile()
+        self._shelves: dict[Subject, SpillFile] = {}
         self._needs: dict[Subject, set[Subject]] = {}
         self._reports: Reports = defaultdict(list)
         self._eventful: dict[Subject, float] = {}
@@ -71,7 +71,7 @@ class Bench:
         """Sets aside the records that trials of the suspects will need."""
         self._needs = {suspect: _needs(suspect, subjects) for suspect in suspects}
         needed = set[Subject]().union(*self._needs.values())
-        self._shelves = {subject: Shelf(MOST_IN_MEMORY // len(needed)) for subject in needed}
+        self._shelves = {subject: SpillFile(MOST_IN_MEMORY // len(needed)) for subject in needed}
         for tick, records in self._everything.read() if needed else ():
             for record in records:
                 if shelf := self._shelves.get(record.subject):
@@ -99,7 +99,7 @@ class Bench:
             for tick, report in own if subject.cluster == one.cluster else ():
                 ticks[tick].append(report)
         opens = self._start.publish_from if self._start else -inf
-        desk = Desk(settings, self._saved(f"desk {desk_for(one)}"), opens)
+        desk = Correlator(settings, self._saved(f"desk {desk_for(one)}"), opens)
         told = desk.advance(sorted(ticks.items()), self._clock)
         return Trial(reports, [m for _, ms in told for m in ms if m.subject.cluster == one.cluster])
 

@@ -8,10 +8,10 @@ from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.desk import DESKS
+from stallwatch.shards.shard import SHARDS
+from stallwatch.stages.correlator import DESKS
 from stallwatch.stages.parcel import Parcel
-from stallwatch.stages.shard import SHARDS
-from stallwatch.stages.steps import DeskStep, OrderStep, Router, ShardStep
+from stallwatch.stages.steps import CorrelatorStep, OrderStep, Router, ShardStep
 
 
 class Player:
@@ -22,7 +22,7 @@ class Player:
         self._settings, self._overhear = settings, overhear
         self._router, self._order = Router(), OrderStep()
         self._shards = [ShardStep(settings) for _ in range(SHARDS)]
-        self._desks = [DeskStep(settings) for _ in range(DESKS)]
+        self._desks = [CorrelatorStep(settings) for _ in range(DESKS)]
 
     def take(self, parcel: Parcel[Record]) -> None:
         if start := parcel.restore:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stallwatch.schemas.incident import Cause
 from stallwatch.schemas.records import Subject, System
 from stallwatch.schemas.settings import Override, Settings
-from stallwatch.stages.policies import policy_for
+from stallwatch.shards.policies import policy_for
 from stallwatch.tuning.bench import Bench, Trial
 from stallwatch.tuning.knobs import Changes, Knob, Mistake, knobs_for, overrides
 from stallwatch.tuning.pages import episodes

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from stallwatch.cli.main import stallwatch
-from tests.delivery.incidents import message, saved
+from tests.destinations.incidents import message, saved
 from tests.docs.generate import ROOT
 from tests.docs.test_docs import PAGES, commands
 from tests.engine.product import depth, write

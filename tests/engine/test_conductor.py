@@ -4,9 +4,9 @@ from itertools import pairwise
 from math import inf
 from types import SimpleNamespace
 
-from stallwatch.flows import conductor as module
-from stallwatch.flows.conductor import INTAKE, RECOVERY, ROUNDS_AT_ONCE, Conductor
-from stallwatch.flows.crossing import Dealer, Hand
+from stallwatch.flows import coordinator as module
+from stallwatch.flows.coordinator import INTAKE, RECOVERY, ROUNDS_AT_ONCE, CheckpointCoordinator
+from stallwatch.flows.partitioner import Hand, Partitioner
 from stallwatch.schemas.settings import Settings
 from stallwatch.stages.parcel import Checkpoint, Parcel
 
@@ -28,7 +28,9 @@ class Counting:
 
 def conducting(saving):
     start = Checkpoint(RECOVERY, Settings(), -inf)
-    return Conductor(Counting(), lambda _: None, start, Dealer([range(1)], None), saving)
+    return CheckpointCoordinator(
+        Counting(), lambda _: None, start, Partitioner([range(1)], None), saving
+    )
 
 
 def saves(monkeypatch, seconds_a_save, rounds):

@@ -8,11 +8,12 @@ import pytest
 
 from stallwatch.cli.replay import spooled
 from stallwatch.formats.tally import Tally
+from stallwatch.intake import reader_pool as crew
+from stallwatch.intake import spill_file as shelf
+from stallwatch.intake.reader_pool import read_together
 from stallwatch.schemas.records import Freeze, Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources import crew, shelf
-from stallwatch.sources.crew import read_together
-from stallwatch.sources.files import lines_in
+from stallwatch.sources.files.source import lines_in
 from tests.engine.product import depth, morning_records, write
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
@@ -90,7 +91,7 @@ def test_every_line_is_in_exactly_one_part():
 
 def test_a_shelf_gives_each_tick_once_and_in_order(monkeypatch):
     monkeypatch.setattr(shelf, "RECORDS_A_PAGE", 7)
-    dice, kept, expected = random.Random(1), shelf.Shelf(50), {}
+    dice, kept, expected = random.Random(1), shelf.SpillFile(50), {}
     for number in range(2000):
         tick = float(dice.randrange(150))
         record = depth(number) if number % 3 else Freeze(number, Subject("sqs", "c", "q"))

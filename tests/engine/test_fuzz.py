@@ -22,17 +22,17 @@ from stallwatch.destinations.wire import as_json, cloudevents_headers
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.native import encode
 from stallwatch.formats.tally import Tally
+from stallwatch.intake.rerun import Rerun
+from stallwatch.intake.segments import segments_in
 from stallwatch.reader import Sieve
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.records import Sample
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.kafka_topic import Topic
+from stallwatch.shards.policies import policy_for
+from stallwatch.sources.kafka.topic import Topic
 from stallwatch.sources.opening import refuse_merging
-from stallwatch.sources.rerun import Rerun
-from stallwatch.sources.segments import segments_in
 from stallwatch.sources.urls import Address, public_name
-from stallwatch.stages.policies import policy_for
 from stallwatch.tuning.labels import read_labels
 from tests.engine.product import busy_queue, depth, morning_records, stallwatch, write
 from tests.formats.test_bad_input import ODD_VALUES, with_bytes_changed

@@ -5,13 +5,13 @@ import logging
 import pytest
 
 from stallwatch.cli.demo import START
-from stallwatch.cli.run import run
-from stallwatch.diagnosis.board import Board
-from stallwatch.diagnosis.life import Life
+from stallwatch.incidents.manager import IncidentManager
+from stallwatch.incidents.state import IncidentState
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.guard import Guard
-from stallwatch.stages.shard import Shard
-from stallwatch.stages.watch import Watch
+from stallwatch.service.run import run
+from stallwatch.shards.guard import Guard
+from stallwatch.shards.shard import Shard
+from stallwatch.shards.subject_state import SubjectState
 from tests.engine.product import busy_queue, messages, write
 from tests.scenarios.harness import incidents
 
@@ -20,13 +20,18 @@ RECORDS = [
     for name in ("cursed", "mail")
     for event in busy_queue(START, START + 900, blocked_at=START + 400, name=name)
 ]
-PLACES = [(Watch, "take"), (Watch, "look"), (Board, "_diagnose"), (Life, "news")]
+PLACES = [
+    (SubjectState, "take"),
+    (SubjectState, "look"),
+    (IncidentManager, "_diagnose"),
+    (IncidentState, "news"),
+]
 
 
 @pytest.fixture(params=PLACES, ids=lambda place: place[1])
 def bug(request, monkeypatch):
     def buggy(self, *arguments):
-        if (arguments[0] if owner is Board else self).subject.name == "cursed":
+        if (arguments[0] if owner is IncidentManager else self).subject.name == "cursed":
             raise ZeroDivisionError("a job's secret")
         return sound(self, *arguments)
 
@@ -46,7 +51,7 @@ def test_the_service_logs_it_once_and_pages_for_the_others(bug, tmp_path, caplog
 
 
 def test_a_subject_that_is_alone_in_its_tick(monkeypatch):
-    monkeypatch.setattr(Watch, "look", lambda *_: 1 / 0)
+    monkeypatch.setattr(SubjectState, "look", lambda *_: 1 / 0)
     shard = Shard(Settings())
     shard.guard = Guard(forgiving=True)
     shard.advance([(START + 1, RECORDS[:1])], START + 1)

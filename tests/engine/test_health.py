@@ -9,12 +9,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from rigs.process import fetch
-from stallwatch.cli import health, server
-from stallwatch.cli.live import Following
 from stallwatch.destinations.journal import Journal
+from stallwatch.intake.ticker import Intake
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings, Time
-from stallwatch.sources.intake import Intake
+from stallwatch.service import health, server
+from stallwatch.service.live import Following
 from stallwatch.stages.parcel import Parcel
 from tests.engine.product import HURRIED, busy_queue, depth, messages
 

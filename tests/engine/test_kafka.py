@@ -19,7 +19,7 @@ from stallwatch.flows.state import State
 from stallwatch.formats.native import encode
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources import kafka_feed
+from stallwatch.sources.kafka import feed as kafka_feed
 from tests.engine.product import (
     HURRIED,
     ago,

@@ -9,10 +9,10 @@ import time
 import pytest
 from confluent_kafka import Producer
 
-from stallwatch.cli.run import run
 from stallwatch.formats.limits import MAX_LABELS, MAX_MESSAGE_BYTES, MAX_TEXT, MIB
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages import shard
+from stallwatch.service.run import run
+from stallwatch.shards import shard
 from tests.engine.product import HURRIED, busy_queue, complaint, depth, messages, story, write
 from tests.engine.topics import Topic
 

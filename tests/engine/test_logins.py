@@ -17,7 +17,7 @@ from stallwatch.formats.native import encode
 from stallwatch.schemas.connections import Connections
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.msk import Tokens
+from stallwatch.sources.kafka.msk import Tokens
 from stallwatch.sources.urls import Address
 from tests.conftest import required
 from tests.engine.product import HURRIED, busy_queue, complaint, depth, story

@@ -5,8 +5,8 @@ import time
 from rigs.process import STALLWATCH, wait_until
 from stallwatch.cli.demo import START
 from stallwatch.formats.native import encode
+from stallwatch.intake.segments import segments_in
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.sources.segments import segments_in
 from tests.engine.product import (
     busy_queue,
     complaint,

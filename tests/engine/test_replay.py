@@ -10,9 +10,10 @@ from rigs.process import STALLWATCH
 from stallwatch.cli.demo import START
 from stallwatch.cli.replay import replay
 from stallwatch.formats.native import encode
+from stallwatch.intake import spill_file as shelf
+from stallwatch.intake import spool
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources import shelf, spool
 from tests.engine.product import (
     MORNING_CAUSES,
     complaint,

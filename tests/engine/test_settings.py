@@ -9,7 +9,7 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import Mute
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.policies import policy_for
+from stallwatch.shards.policies import policy_for
 
 
 def loaded(text, encoding="utf-8"):

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from stallwatch.destinations.journal import Journal
-from stallwatch.destinations.succession import Succession
+from stallwatch.destinations.reconciler import Reconciler
 from stallwatch.destinations.wire import from_json
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Subject
@@ -31,7 +31,7 @@ def said(morning_messages):
 def publish(path, *offered):
     """As a new process would."""
     journal = Journal(path)
-    return journal.admit(Succession(journal).continued(list(offered)))
+    return journal.admit(Reconciler(journal).continued(list(offered)))
 
 
 def outline(news):
@@ -46,7 +46,7 @@ def test_an_incident_that_a_rerun_opens_under_another_id_keeps_the_published_one
     assert outline([heir, follower]) == [("x", 1, "updated"), ("z", 0, "opened")]
     assert (heir.started_at.timestamp(), follower.facts["caused_by"]) == (100, "x")
     assert publish(path, *rerun) == []
-    assert Succession(Journal(path)).lost(["y", "z"]) == []
+    assert Reconciler(Journal(path)).lost(["y", "z"]) == []
     assert outline(publish(path, said("y", 1, "resolved", 900))) == [("x", 2, "resolved")]
 
 
@@ -62,7 +62,7 @@ def test_one_that_is_not_found_again_ends_after_a_fair_time_in_full_view(said):
 
     journal = Journal(None)
     journal.admit([said("x", 0, "opened", 0), said("kept", 0, "opened", 0, "other")])
-    succession = Succession(journal)
+    succession = Reconciler(journal)
     assert succession.lost(["kept"]) == ["x"]
     assert endings(60) == endings(74) == endings(75, lost=()) == endings(76) == endings(90) == []
     (ending,) = endings(91)

@@ -4,10 +4,10 @@ import math
 
 import pytest
 
+from stallwatch.intake.ticker import Intake
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.schemas.records import Batch, Form, Freeze, Sample, Series, Subject
 from stallwatch.schemas.settings import Time
-from stallwatch.sources.intake import Intake
 from stallwatch.stages import ticks
 from stallwatch.stages.partition import PartitionClock
 from stallwatch.stages.span import Stretch, real_span

@@ -13,14 +13,14 @@ import pytest
 
 from rigs.process import STALLWATCH, Process, Unavailable, fetch, free_port, program, wait_until
 from stallwatch.cli.demo import START
-from stallwatch.flows import crossing
-from stallwatch.flows.crossing import Dealer, shares
+from stallwatch.flows import partitioner as crossing
+from stallwatch.flows.partitioner import Partitioner, shares
 from stallwatch.formats.native import encode
 from stallwatch.schemas.records import Form, Freeze, Registry, Sample, Series, Subject
+from stallwatch.shards.shard import SHARDS
 from stallwatch.stages.parcel import Parcel
-from stallwatch.stages.shard import SHARDS
 from tests.engine.product import HURRIED, complaint, morning_records, stallwatch, write
-from tests.report.pages import data_of
+from tests.web.pages import data_of
 
 
 def children_of(process):
@@ -48,7 +48,7 @@ def test_records_cross_unchanged_even_when_names_are_forgotten(monkeypatch):
     monkeypatch.setattr(crossing, "_NAMES_KEPT", 20)
     mail = Subject("jobs", "prod", "mail")
     records = [*morning_records(), Registry(START, mail, ("A",)), Freeze(START, mail, False)]
-    dealer, names = Dealer([range(SHARDS)], None), []
+    dealer, names = Partitioner([range(SHARDS)], None), []
     for first in range(0, len(records), 500):
         sent = records[first : first + 500]
         ((_, hand),) = dealer.deal(Parcel([(START, sent)], START))

@@ -9,7 +9,7 @@ from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.native import encode
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.settings import Settings, Time
-from stallwatch.sources import kafka as source
+from stallwatch.sources.kafka import source
 
 
 class Topic:

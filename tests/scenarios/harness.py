@@ -4,8 +4,8 @@ from collections import defaultdict
 from math import ceil
 
 from stallwatch.schemas.settings import Override, Settings
-from stallwatch.stages.desk import Desk
-from stallwatch.stages.shard import NO_SHARD, Shard, shard_for
+from stallwatch.shards.shard import NO_SHARD, Shard, shard_for
+from stallwatch.stages.correlator import Correlator
 from tests.scenarios.world import EPOCH
 
 
@@ -19,12 +19,12 @@ def incidents(records, settings=None, *, delay=lambda record: 0, restart_every=N
     for record in records:
         if shard_for(record.subject) != NO_SHARD:
             ticks[ceil((record.ts + delay(record)) / tick) * tick].append(record)
-    shard, desk, messages = Shard(settings, None, tap), Desk(settings, None), []
+    shard, desk, messages = Shard(settings, None, tap), Correlator(settings, None), []
     for number, (end, arrived) in enumerate(sorted(ticks.items()), start=1):
         for _, published in desk.advance(shard.advance([(end, arrived)], end), end):
             messages += published
         if restart_every and number % restart_every == 0:
-            shard, desk = Shard(settings, shard.snapshot()), Desk(settings, desk.snapshot())
+            shard, desk = Shard(settings, shard.snapshot()), Correlator(settings, desk.snapshot())
     return messages
 
 

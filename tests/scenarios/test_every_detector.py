@@ -16,7 +16,7 @@ from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.records import Form, Sample, Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.shard import Shard
+from stallwatch.shards.shard import Shard
 from tests.scenarios import clusters
 from tests.scenarios.harness import incidents, pages
 from tests.scenarios.world import HOUR, Load, group, job_events, sample, sidekiq, simulate, sqs

@@ -3,11 +3,11 @@
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import ALL_QUEUES, JobEvent, Subject
 from stallwatch.schemas.settings import Settings, Time
-from stallwatch.signals.queue.commons import Commons
-from stallwatch.signals.queue.frames import MOST_KINDS
-from stallwatch.signals.queue.jobs import Jobs
-from stallwatch.stages.roll import State
-from stallwatch.stages.shard import Shard
+from stallwatch.series.queue.frames import MOST_KINDS
+from stallwatch.series.queue.jobs import Jobs
+from stallwatch.series.queue.shared import SharedSignals
+from stallwatch.shards.registry import State
+from stallwatch.shards.shard import Shard
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
 
 QUEUE = Subject("jobs", "prod", "mail")
@@ -49,7 +49,7 @@ def test_what_new_settings_make_overdue_is_decided_in_the_next_tick():
 
 
 def test_the_offsets_of_deleted_topics_are_forgotten():
-    topics, commons = Subject("consumer_group", "prod", ALL_QUEUES), Commons()
+    topics, commons = Subject("consumer_group", "prod", ALL_QUEUES), SharedSignals()
     for hour in range(200):
         for topic in ("orders", f"replies-{hour}"):
             commons.note_offset(sample(topics, hour * HOUR, "end_offset", 7, topic=topic))

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from stallwatch.schemas.records import Form, Subject, dead_letter_pairing
-from stallwatch.signals.queue.names import dead_letter_source, promised_wait
+from stallwatch.series.queue.names import dead_letter_source, promised_wait
 from tests.scenarios.harness import configured, incidents, pages, the_page
 from tests.scenarios.world import (
     DAY,

@@ -4,11 +4,11 @@ from datetime import time
 
 import pytest
 
-from stallwatch.diagnosis.mute import is_muted
+from stallwatch.incidents.mute import is_muted
 from stallwatch.schemas.policy import Mute, Policy
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Override, Settings
-from stallwatch.stages.policies import policy_for
+from stallwatch.shards.policies import policy_for
 from tests.scenarios.harness import configured, incidents, pages, the_page
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, Load, outage, sqs
 

@@ -6,11 +6,11 @@ from collections import defaultdict
 import pytest
 
 from stallwatch.schemas.records import Form, Sample, Series, Subject
-from stallwatch.signals import tracks
-from stallwatch.signals.aligner import Aligner
-from stallwatch.signals.queue.history import QueueHistory
-from stallwatch.signals.queue.season import SLOT, Season
-from stallwatch.stages import snapshot
+from stallwatch.series import tracks
+from stallwatch.series.aligner import Aligner
+from stallwatch.series.queue.history import QueueHistory
+from stallwatch.series.queue.season import SLOT, Season
+from stallwatch.shards import snapshot
 from tests.scenarios.harness import incidents
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, Load, simulate, sqs
 

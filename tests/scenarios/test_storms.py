@@ -1,10 +1,10 @@
 """Thousands of queues that fail at once."""
 
-from stallwatch.diagnosis import correlation
+from stallwatch.incidents import correlation
 from stallwatch.schemas.findings import Finding, Report
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.desk import Desk
+from stallwatch.stages.correlator import Correlator
 from tests.scenarios.harness import pages
 from tests.scenarios.world import EPOCH
 
@@ -15,7 +15,7 @@ def stopped(queues, waiting):
         Report(Subject("sqs", "acct/eu", f"q{n}"), EPOCH, [stall], {"waiting": waiting})
         for n in range(queues)
     ]
-    ((_, messages),) = Desk(Settings()).advance([(EPOCH, reports)], EPOCH)
+    ((_, messages),) = Correlator(Settings()).advance([(EPOCH, reports)], EPOCH)
     return pages(messages)
 
 

@@ -66,6 +66,6 @@ def test_finding_no_group_is_said(kafka):
 
 
 def test_a_cluster_out_of_reach_is_an_error_and_not_an_empty_list(monkeypatch):
-    monkeypatch.setattr("stallwatch.sources.groups.CONNECT_TIMEOUT", 0.5)
+    monkeypatch.setattr("stallwatch.sources.kafka.groups.CONNECT_TIMEOUT", 0.5)
     with pytest.raises(UserError, match="Connection refused"):
         history(f"kafka+groups://127.0.0.1:{free_port()}")

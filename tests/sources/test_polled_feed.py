@@ -12,7 +12,7 @@ from stallwatch.schemas.records import Freeze, Subject
 from stallwatch.sources import polled_feed, poller
 from stallwatch.sources.polled_feed import MOST_PAGES, PolledFeed
 from stallwatch.sources.poller import Poller, read_once
-from tests.sources.polling import DEFAULTS, Watch
+from tests.sources.polling import DEFAULTS, SubjectState
 
 URL = "test://ann:hunter2@source"
 
@@ -52,7 +52,7 @@ def test_the_past_arrives_at_its_own_time_and_late_records_after_it_at_the_walls
         yield [record(start + 600), record(start - 86400), record(start + 60)]
 
     with feed_of(pages, start) as feed:
-        watch = Watch(feed)
+        watch = SubjectState(feed)
         watch.until(lambda: len(watch.batches) >= 4)
     arrivals = [batch.arrived - start for batch in watch.batches[:4]]
     assert arrivals == pytest.approx([0, 60, 600, 3600], abs=30)
@@ -60,7 +60,7 @@ def test_the_past_arrives_at_its_own_time_and_late_records_after_it_at_the_walls
 
 def test_a_record_from_the_future_moves_no_clock():
     with feed_of(lambda _: iter([[record(time.time() + 1e8)]]), time.time() - 60) as feed:
-        Watch(feed).polls()
+        SubjectState(feed).polls()
         assert feed.clock <= time.time()
 
 
@@ -94,7 +94,7 @@ def test_failures_back_off_show_no_secret_and_hold_no_clock(monkeypatch):
         yield [record(0)]
 
     with feed_of(pages) as feed:
-        watch = Watch(feed)
+        watch = SubjectState(feed)
         watch.until(lambda: feed.problem == "no route for ***")
         moment = time.time()
         watch.until(lambda: feed.clock > moment)
@@ -112,7 +112,7 @@ def test_a_server_that_hangs_on_the_past_becomes_a_problem_and_lets_the_clock_go
         yield [record(moment - 600)]
 
     with feed_of(pages, moment - 3600) as feed:
-        watch = Watch(feed)
+        watch = SubjectState(feed)
         watch.until(lambda: moment < feed.clock < math.inf)
         assert feed.problem == "it does not answer"
         answer.set()
@@ -123,7 +123,7 @@ def test_a_stretch_that_nobody_was_watching_is_missed_input_and_not_silence(monk
     monkeypatch.setattr(polled_feed, "READ_TIMEOUT", 0.5)
     source = scripted(lambda _: iter([[record(time.time())]]))
     with closing(PolledFeed(*source, None)) as feed:
-        Watch(feed).polls()
+        SubjectState(feed).polls()
         assert not feed.missed
         time.sleep(1)
         feed.read()

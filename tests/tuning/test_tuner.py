@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from stallwatch.cli.config import load_settings
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Override, Settings
+from stallwatch.shards.policies import policy_for
 from stallwatch.stages.parcel import Parcel
-from stallwatch.stages.policies import policy_for
 from stallwatch.stages.ticks import tick_of
 from stallwatch.tuning.bench import Bench
 from stallwatch.tuning.knobs import overrides, toml_lines

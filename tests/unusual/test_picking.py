@@ -10,7 +10,7 @@ from stallwatch.formats.native import encode
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.shard import NO_SHARD, shard_for
+from stallwatch.shards.shard import NO_SHARD, shard_for
 from tests.conftest import required
 from tests.formats.reading import NOW, Read, lines
 from tests.sources.polling import following, history

@@ -5,7 +5,7 @@ from stallwatch.detectors.cluster.wording import blame, named, partitions_are, s
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.cluster import ClusterHistory
+from stallwatch.series.cluster import ClusterHistory
 
 
 def detect(history: ClusterHistory, policy: Policy) -> Finding | None:

@@ -3,8 +3,8 @@
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import duration, listing
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.cluster import ClusterHistory
-from stallwatch.signals.cluster.roster import LINGER
+from stallwatch.series.cluster import ClusterHistory
+from stallwatch.series.cluster.roster import LINGER
 
 
 def detect(history: ClusterHistory, policy: Policy) -> Finding | None:

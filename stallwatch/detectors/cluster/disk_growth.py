@@ -4,8 +4,8 @@ from stallwatch.detectors.cluster.wording import blame, named
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import duration, percent, size
 from stallwatch.schemas.policy import HOUR, Policy
-from stallwatch.signals.cluster import ClusterHistory
-from stallwatch.signals.cluster.disk import Disk
+from stallwatch.series.cluster import ClusterHistory
+from stallwatch.series.cluster.disk import Disk
 
 FULL = 0.95
 """A few new segments, or one moved partition, take the rest."""

@@ -4,7 +4,7 @@ from stallwatch.detectors.cluster.suspects import suspects
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.cluster import ClusterHistory
+from stallwatch.series.cluster import ClusterHistory
 
 LEAST_BOUTS = 3
 """One is a hiccup, and two may be chance."""

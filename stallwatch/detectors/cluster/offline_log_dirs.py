@@ -4,7 +4,7 @@ from stallwatch.detectors.cluster.wording import blame, named
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.vocabulary import Broker
-from stallwatch.signals.cluster import ClusterHistory
+from stallwatch.series.cluster import ClusterHistory
 
 
 def detect(history: ClusterHistory, policy: Policy) -> Finding | None:

@@ -4,7 +4,7 @@ from stallwatch.detectors.cluster.wording import blame, named, sentence
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.cluster import ClusterHistory
+from stallwatch.series.cluster import ClusterHistory
 
 
 def detect(history: ClusterHistory, policy: Policy) -> Finding | None:

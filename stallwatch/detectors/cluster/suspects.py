@@ -3,7 +3,7 @@
 from stallwatch.detectors.cluster.wording import blame, named
 from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.vocabulary import Broker
-from stallwatch.signals.cluster import ClusterHistory
+from stallwatch.series.cluster import ClusterHistory
 
 MOST_SUSPECTS = 3
 

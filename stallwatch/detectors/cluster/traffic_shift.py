@@ -5,7 +5,7 @@ from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import count, number, size
 from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.vocabulary import Broker
-from stallwatch.signals.cluster import ClusterHistory
+from stallwatch.series.cluster import ClusterHistory
 
 FLOWS = {
     Broker.BYTES_IN: ("Incoming traffic is", size),

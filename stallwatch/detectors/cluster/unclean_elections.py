@@ -3,7 +3,7 @@
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import count
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.cluster import ClusterHistory
+from stallwatch.series.cluster import ClusterHistory
 
 
 def detect(history: ClusterHistory, policy: Policy) -> Finding | None:

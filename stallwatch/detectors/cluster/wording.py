@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.phrases import count, listing
-from stallwatch.signals.cluster.gauge import Gauge
+from stallwatch.series.cluster.gauge import Gauge
 
 
 def named(instances: Iterable[str], noun: str = "broker") -> str:

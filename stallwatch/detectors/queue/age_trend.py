@@ -3,11 +3,11 @@
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import duration, number
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.queue.batches import Backlog
-from stallwatch.signals.queue.climb import climb
-from stallwatch.signals.queue.frames import KindTally, Span, dominant
-from stallwatch.signals.queue.metrics import HEAD_NOT_MOVING
-from stallwatch.signals.queue.past import TREND, QueuePast
+from stallwatch.series.queue.batches import Backlog
+from stallwatch.series.queue.climb import climb
+from stallwatch.series.queue.frames import KindTally, Span, dominant
+from stallwatch.series.queue.metrics import HEAD_NOT_MOVING
+from stallwatch.series.queue.past import TREND, QueuePast
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:

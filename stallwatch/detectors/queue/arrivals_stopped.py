@@ -3,9 +3,9 @@
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import duration, rate
 from stallwatch.schemas.policy import DAY, HOUR, Policy
-from stallwatch.signals.queue.frames import Span
-from stallwatch.signals.queue.past import TREND, QueuePast
-from stallwatch.signals.queue.season import SLOT
+from stallwatch.series.queue.frames import Span
+from stallwatch.series.queue.past import TREND, QueuePast
+from stallwatch.series.queue.season import SLOT
 
 SURELY = 20  # arrivals that were due; traffic is burstier than chance, so this is ample
 

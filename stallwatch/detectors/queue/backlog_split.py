@@ -6,8 +6,8 @@ from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import duration, number
 from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.signals.queue.frames import dominant
-from stallwatch.signals.queue.past import QueuePast
+from stallwatch.series.queue.frames import dominant
+from stallwatch.series.queue.past import QueuePast
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:

@@ -5,8 +5,8 @@ from math import sqrt
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.queue.frames import Span, dominant
-from stallwatch.signals.queue.past import TREND, QueuePast
+from stallwatch.series.queue.frames import Span, dominant
+from stallwatch.series.queue.past import TREND, QueuePast
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:

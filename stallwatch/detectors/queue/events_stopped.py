@@ -3,8 +3,8 @@
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import duration, number
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.queue.frames import Span
-from stallwatch.signals.queue.past import QueuePast
+from stallwatch.series.queue.frames import Span
+from stallwatch.series.queue.past import QueuePast
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:

@@ -3,15 +3,15 @@
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import count, duration, number, percent
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.queue.failures import (
+from stallwatch.series.queue.failures import (
     MOSTLY,
     RETRIES,
     failing_span,
     one_kind,
     too_many,
 )
-from stallwatch.signals.queue.frames import KindTally, dominant
-from stallwatch.signals.queue.past import QueuePast
+from stallwatch.series.queue.frames import KindTally, dominant
+from stallwatch.series.queue.past import QueuePast
 
 IN_A_ROW = 5  # different jobs of a kind that seldom fails
 

@@ -3,11 +3,11 @@
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.queue.climb import climb
-from stallwatch.signals.queue.frames import Span
-from stallwatch.signals.queue.jobs import Jobs
-from stallwatch.signals.queue.past import TREND, QueuePast
-from stallwatch.signals.queue.stalls import TRICKLE
+from stallwatch.series.queue.climb import climb
+from stallwatch.series.queue.frames import Span
+from stallwatch.series.queue.jobs import Jobs
+from stallwatch.series.queue.past import TREND, QueuePast
+from stallwatch.series.queue.stalls import TRICKLE
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:

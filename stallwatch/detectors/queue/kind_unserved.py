@@ -3,7 +3,7 @@
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.queue.past import QueuePast
+from stallwatch.series.queue.past import QueuePast
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:

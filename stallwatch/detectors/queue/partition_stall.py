@@ -3,8 +3,8 @@
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import count, duration, listing
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.queue.partitions import Partition
-from stallwatch.signals.queue.past import QueuePast
+from stallwatch.series.queue.partitions import Partition
+from stallwatch.series.queue.past import QueuePast
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:

@@ -3,9 +3,9 @@
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.queue.frames import Span, dominant
-from stallwatch.signals.queue.norms import FEW_REPEATS
-from stallwatch.signals.queue.past import TREND, QueuePast
+from stallwatch.series.queue.frames import Span, dominant
+from stallwatch.series.queue.norms import FEW_REPEATS
+from stallwatch.series.queue.past import TREND, QueuePast
 
 
 def detect(queue: QueuePast, policy: Policy) -> Finding | None:

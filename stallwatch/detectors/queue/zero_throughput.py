@@ -4,8 +4,8 @@ from stallwatch.detectors.queue.events_stopped import stream_ended
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.queue.past import QueuePast
-from stallwatch.signals.queue.stalls import Stall
+from stallwatch.series.queue.past import QueuePast
+from stallwatch.series.queue.stalls import Stall
 
 SURELY = 10  # finishes that were due: chance gives none about once in 20,000 times
 MANY = 5  # jobs that cannot all be unusually long ones

@@ -3,7 +3,7 @@
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import duration, size
 from stallwatch.schemas.policy import HOUR, MINUTE, Policy
-from stallwatch.signals.resource import ResourceHistory
+from stallwatch.series.resource import ResourceHistory
 
 NOTICE = ((0.8, HOUR), (0.6, 15 * MINUTE))
 """From this share of the limit, this much time left is too little. The lower it stands, the

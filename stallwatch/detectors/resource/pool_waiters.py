@@ -3,7 +3,7 @@
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
-from stallwatch.signals.resource import ResourceHistory
+from stallwatch.series.resource import ResourceHistory
 
 
 def detect(history: ResourceHistory, policy: Policy) -> Finding | None:

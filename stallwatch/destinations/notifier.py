@@ -1,0 +1,134 @@
+"""Decides what one receiver is told of each incident, and remembers what it may be showing."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from stallwatch.destinations.destination import Clock
+from stallwatch.destinations.journal import Journal, Told
+from stallwatch.destinations.mutes import Mutes, muting
+from stallwatch.destinations.receivers.kind import Kind, Notice
+from stallwatch.destinations.sender import MisdirectedError, RefusedError, Sender
+from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.policy import MINUTE
+from stallwatch.schemas.receivers import Filter, Hush
+
+log = logging.getLogger(__name__)
+
+RESOLVES_REPEATED_FOR = 5 * MINUTE  # in case Alertmanager restarts before it has passed one on
+
+
+class Route(NamedTuple):
+    name: str
+    kind: Kind
+    sender: Sender
+    secret: str
+    filter: Filter
+
+
+class Notifier:
+    """A destination that sends nothing until `begin`, since a backlog may hold its own resolves."""
+
+    def __init__(self, route: Route, journal: Journal, mutes: Mutes | None, clock: Clock = time):
+        self.name = route.name
+        self.sent = self.refused = 0
+        self._route, self._journal, self._mutes, self._clock = route, journal, mutes, clock
+        self._begun = threading.Event()
+        self._is_live, self._backlog_end = False, 0
+        self._settled_under: list[Hush] | None = None
+        self._repeat_due = 0.0
+        self._ended: list[tuple[float, Incident, Sequence[Incident]]] = []
+
+    def begin(self, is_live: bool) -> None:
+        """Of a live stream only the present matters. Otherwise every message is sent."""
+        if not self._begun.is_set():
+            self._is_live, self._backlog_end = is_live, self._journal.newest()
+            self._begun.set()
+
+    def suppose_shown(self, message: Incident) -> None:
+        """For a message that a run whose state is lost may have sent, so that it gets resolved."""
+        if self._route.filter.passes(message):
+            self._journal.remember(self.name, message.id, Told(-1, [message]))
+
+    def send(self, messages: list[Incident]) -> None:
+        for message in messages:
+            self._begun.wait()
+            self._route.sender.wait_for_turn()
+            self._offer(message)
+
+    def tend(self) -> None:
+        """Sends what is due though no message has come: what a mute held back, and repeats."""
+        if not self._begun.is_set():
+            return
+        hushes = self._hushes()
+        if hushes != self._settled_under and (due := self._journal.standing(self.name)) is not None:
+            self.send(due)
+            self._settled_under = hushes
+        every, now = self._route.kind.repeat_every, self._clock.monotonic()
+        if every and now >= self._repeat_due:
+            self._ended = [each for each in self._ended if each[0] > now - RESOLVES_REPEATED_FOR]
+            told = [each for each in self._journal.told(self.name).values() if each.seq >= 0]
+            repeats = [(each.shown[-1], each.shown[:-1]) for each in told]
+            for message, earlier in [*repeats, *(each[1:] for each in self._ended)]:
+                self._route.sender.wait_for_turn()
+                self._request(message, earlier)
+            self._repeat_due = now + every
+
+    def close(self) -> None:
+        """Nothing stays open."""
+
+    def _hushes(self) -> list[Hush]:
+        return self._mutes.current(self._clock.time()) if self._mutes else []
+
+    def _offer(self, message: Incident) -> None:
+        told = self._journal.told(self.name, message.id).get(message.id)
+        is_end = message.status == "resolved"
+        if (message.seq <= told.seq) if told else not self._route.filter.passes(message):
+            return
+        if not (told and is_end) and (hush := muting(hushes := self._hushes(), message)):
+            if hushes != self._settled_under:  # it may end before `tend` has seen it
+                self._settled_under = None
+            what = f"{message.cause} on {message.subject.name}"
+            log.info("%s: not sending %s, which is muted: %s", self.name, what, hush.reason)
+            return
+        told = told or Told(-1, [])
+        earlier = [each for each in told.shown if each.seq != message.seq]
+        shown = [*earlier, message]
+        # Noted first: a request that times out, or that a crash cuts short, may have arrived.
+        self._journal.remember(self.name, message.id, Told(told.seq, shown))
+        if self._is_overtaken(message):
+            return
+        kind = self._route.kind
+        if self._request(message, earlier if told.seq >= 0 or kind.shows_state else []):
+            self.sent, shown = self.sent + 1, [message]
+        self._journal.remember(self.name, message.id, None if is_end else Told(message.seq, shown))
+        if is_end and kind.repeat_every:
+            self._ended.append((self._clock.monotonic(), message, earlier))
+
+    def _is_overtaken(self, message: Incident) -> bool:
+        if not self._is_live or not (found := self._journal.latest(message.id)):
+            return False
+        n, latest = found
+        if self._route.kind.keeps_history:
+            return (
+                latest.seq > message.seq and latest.status == "resolved" and n <= self._backlog_end
+            )
+        return latest.seq > message.seq
+
+    def _request(self, message: Incident, earlier: Sequence[Incident]) -> bool:
+        route, now = self._route, datetime.fromtimestamp(self._clock.time(), UTC)
+        try:
+            route.sender.send(route.kind.request(Notice(message, earlier, now, route.secret)))
+        except RefusedError as error:
+            self.refused += 1
+            log.error("%s refused message %s of %s: %s", self.name, message.seq, message.id, error)
+            return False
+        except MisdirectedError as error:
+            if not self._is_live:  # someone is waiting for the command to end
+                raise UserError(f"{self.name}: {error}; check the URL and the login") from None
+            raise
+        return True

@@ -1,0 +1,1 @@
+"""Which verdicts are one fault, an incident's lifecycle, and what is news."""

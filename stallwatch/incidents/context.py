@@ -1,0 +1,23 @@
+"""Unusual series as context for the incidents that began with them."""
+
+from msgspec.structs import replace
+
+from stallwatch.incidents.state import IncidentState
+from stallwatch.schemas.policy import MINUTE
+from stallwatch.schemas.records import System
+
+NEAR = 15 * MINUTE  # a step of the series, and the time that a backlog takes to show
+MOST_CONTEXT = 3
+
+
+def add_context(life: IncidentState, unusual: list[IncidentState]) -> bool:
+    """Give an incident the series that turned unusual near its onset. True for its first ones."""
+    if life.subject.system in (System.METRIC, System.MONITOR):
+        return False
+    had_none = not life.context
+    for other in sorted(unusual, key=lambda other: (abs(other.since - life.since), other.subject)):
+        name, (finding,) = other.subject.name, other.findings
+        if abs(finding.since - life.since) <= NEAR and len(life.context) < MOST_CONTEXT:
+            text = f"{name} turned unusual at about the same time. {finding.text}"
+            life.context.setdefault(name, replace(finding, text=text))
+    return had_none and bool(life.context)

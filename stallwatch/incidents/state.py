@@ -1,0 +1,224 @@
+"""One incident from open to resolved: what it says, and when that is news."""
+
+from datetime import UTC, datetime
+from hashlib import blake2b
+
+from msgspec import Struct
+
+from stallwatch.detectors.diagnosis.verdict import Verdict
+from stallwatch.schemas.findings import Facts, Finding
+from stallwatch.schemas.incident import (
+    SEVERITIES,
+    Advice,
+    Cause,
+    Evidence,
+    Incident,
+    Severity,
+    Status,
+)
+from stallwatch.schemas.phrases import duration, listing
+from stallwatch.schemas.policy import MINUTE, Policy
+from stallwatch.schemas.records import ALL_QUEUES, Subject
+
+AFTERMATH = 15 * MINUTE  # a backlog or catch-up that lasts longer is a problem in its own right
+MUCH_WORSE = 4
+MOST_LISTED = 200
+CHALLENGE = 0.4  # of a pause, a minute by default: how long another cause must stand to take over
+SHARED_FAULTS = frozenset(
+    {Cause.CONSUMERS_STOPPED, Cause.WORKERS_STUCK, Cause.PROCESSING_FAILURES, Cause.SLOW_JOBS}
+)
+
+
+def worst(*severities: Severity) -> Severity:
+    return max(severities, key=SEVERITIES.index)
+
+
+class Said(Struct):
+    """What the last message held, of the things whose change is news."""
+
+    at: float
+    cause: Cause
+    severity: Severity
+    culprit: str
+    size: float
+    affected: int
+    caused_by: str
+
+    @property
+    def gist(self) -> tuple[str, ...]:
+        return self.cause, self.severity, self.culprit, self.caused_by
+
+
+Link = tuple[Subject, str]  # with the id, since the subject may have another incident by now
+
+
+class IncidentState(Struct):
+    id: str
+    subject: Subject
+    since: float
+    verdict: Verdict
+    findings: list[Finding]
+    severity: Severity = "info"  # what it deserves; it is `info` in public until it pages
+    labels: dict[str, str] = {}
+    active: bool = True  # its latest verdict would page
+    paged: bool = False
+    leader: Link | None = None  # the incident that pages for this one
+    root: Link | None = None  # the follower that explains this one
+    affected: list[str] = []
+    context: dict[str, Finding] = {}  # series that turned unusual near its onset, by name
+    challenger: tuple[Cause, str, float] | None = None  # another cause and culprit, and since when
+    well_since: float | None = None
+    recovered: float = 0  # the same moment in event time, as `since` is
+    first_cause: Cause | None = None  # of its page
+    seq: int = 0
+    said: Said | None = None
+
+    @classmethod
+    def begin(cls, subject: Subject, at: float, verdict: Verdict) -> "IncidentState":
+        key = "\0".join((subject.system, subject.cluster, subject.name, repr(at)))
+        return cls(
+            blake2b(key.encode(), digest_size=8).hexdigest(), subject, verdict.since, verdict, []
+        )
+
+    @property
+    def link(self) -> Link:
+        return self.subject, self.id
+
+    @property
+    def title(self) -> str:
+        subject = self.subject
+        return subject.system.capitalize() if subject.name == ALL_QUEUES else subject.name
+
+    def consider(
+        self, verdict: Verdict, findings: list[Finding], at: float, policy: Policy
+    ) -> None:
+        """Take the verdict if it continues this one, is graver, or has stood for a while."""
+        current = self.verdict
+        culprit = _culprit(verdict)
+        if self.severity == "info":
+            self.since = verdict.since if verdict.cause != current.cause else self.since
+        elif verdict.severity == "info":
+            return
+        elif verdict.cause != current.cause or (culprit and culprit != _culprit(current)):
+            if verdict.cause is Cause.SOURCE_SILENT and current.cause is not Cause.SOURCE_SILENT:
+                return  # missing data changes nothing of what was known
+            if self.challenger is None or self.challenger[:2] != (verdict.cause, culprit):
+                self.challenger = (verdict.cause, culprit, at)
+            graver = worst(verdict.severity, self.severity) != self.severity
+            hold = AFTERMATH if verdict.aftermath else 0 if graver else CHALLENGE * policy.pause
+            if at - self.challenger[2] < hold:
+                return
+        elif _culprit(current):
+            verdict.facts["culprit"] = _culprit(current)
+        self.verdict, self.findings, self.challenger = verdict, findings, None
+        self.severity = worst(self.severity, verdict.severity)
+
+    def news(
+        self, at: float, shown: "IncidentState", caused_by: str, restate: bool
+    ) -> Status | None:
+        """`shown` is this incident, or the one that explains it."""
+        verdict, said = shown.verdict, self.said
+        severity = self.severity if self.paged else "info"
+        now = Said(
+            at,
+            verdict.cause,
+            severity,
+            _culprit(verdict),
+            verdict.size,
+            len(self.affected),
+            caused_by,
+        )
+        if said is not None:
+            worse = self.paged and now.size >= MUCH_WORSE * said.size > 0
+            spread = now.affected > said.affected and at - said.at >= MINUTE / 2
+            if not (now.gist != said.gist or worse or spread or (restate and at > said.at)):
+                return None
+        self.said = now
+        self.first_cause = self.first_cause or (now.cause if self.paged else None)
+        return "opened" if said is None else "updated"
+
+    def message(
+        self, status: Status, at: float, shown: "IncidentState", policy: Policy
+    ) -> Incident:
+        assert self.said is not None
+        verdict, findings = shown.verdict, self.findings
+        summary, do, facts = verdict.summary, verdict.do, dict(verdict.facts)
+        if shown is not self:
+            summary += f" {self.verdict.summary}"
+            facts, findings = self.verdict.facts | facts, shown.findings + findings
+            if not _culprit(verdict):
+                facts.pop("culprit", None)
+        if self.affected:
+            summary += f" Also affected: {listing(self.affected)}."
+            facts |= {"affected": self.affected[:MOST_LISTED], "affected_count": len(self.affected)}
+        if len(self.affected) >= 3 and verdict.cause in SHARED_FAULTS:
+            shared = f"{len(self.affected) + 1:,} failed together, so look first at what they share"
+            do = [f"{shared}: a database, a deploy, the network.", *do]
+        if self.said.caused_by:
+            facts["caused_by"] = self.said.caused_by
+        incident = self._incident(status, at, summary, policy)
+        incident.findings = [
+            Evidence(found.detector, found.text, _tidy(found.value), _tidy(found.expected))
+            for found in (*findings, *self.context.values())
+        ]
+        incident.facts, incident.advice = _tidy_facts(facts), Advice(do, verdict.avoid)
+        return incident
+
+    def ending(self, at: float, gone: str | None, facts: Facts, policy: Policy) -> Incident:
+        """`gone` names what is no longer watched, if that is why it ends."""
+        assert self.said is not None
+        causes = dict.fromkeys([self.first_cause or self.said.cause, self.said.cause])
+        name, fault = self.title, ", then ".join(causes).replace("_", " ")
+        if gone:
+            summary = f"{gone} is no longer watched: closed as gone, not as recovered ({fault})."
+        elif self.said.cause is Cause.UNUSUAL_METRIC:
+            summary = f"{name} does nothing new any more: it is as before, or has a new normal."
+        else:
+            lasted = duration(max(0, (self.recovered if self.well_since else at) - self.since))
+            summary = f"{name} has recovered, after {lasted} ({fault})."
+        incident = self._incident("resolved", at, summary, policy)
+        incident.facts = _tidy_facts(facts) | {"resolution": "gone" if gone else "recovered"}
+        if self.said.culprit:
+            incident.facts["culprit"] = self.said.culprit
+        return incident
+
+    def _incident(self, status: Status, at: float, summary: str, policy: Policy) -> Incident:
+        assert self.said is not None
+        self.seq += 1
+        return Incident(
+            schema=1,
+            id=self.id,
+            seq=self.seq - 1,
+            status=status,
+            at=datetime.fromtimestamp(at, UTC),
+            started_at=datetime.fromtimestamp(int(min(self.since, at)), UTC),
+            severity=self.said.severity,
+            cause=self.said.cause,
+            subject=self.subject,
+            summary=summary,
+            findings=[],
+            facts={},
+            advice=Advice([], []),
+            labels=dict(sorted((self.labels | policy.labels).items())),
+            runbook=policy.runbook,
+        )
+
+
+def _culprit(verdict: Verdict) -> str:
+    return str(verdict.facts.get("culprit", ""))
+
+
+def _tidy(value: float | None) -> float | None:
+    """No more digits than the measurement has."""
+    if value is None:
+        return None
+    if abs(value) >= 2**53:
+        return float(value)  # whole numbers past 64 bits cannot be saved or sent
+    return round(value) if abs(value) >= 100 or value == round(value) else float(f"{value:.3g}")
+
+
+def _tidy_facts(facts: Facts) -> Facts:
+    return {
+        name: (_tidy(value) or 0) if isinstance(value, int | float) else value
+        for name, value in facts.items()
+    }

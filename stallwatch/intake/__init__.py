@@ -1,0 +1,1 @@
+"""Sources to closed ticks: watermarks, sorting and recordings."""

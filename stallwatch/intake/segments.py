@@ -1,0 +1,81 @@
+"""The folder of `run --record`: numbered recordings, each with the checkpoint it starts from."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from backports import zstd
+from msgspec import DecodeError, Struct, convert, msgpack
+from msgspec.structs import replace
+
+from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.settings import Override, Settings
+from stallwatch.sources.files.source import CHECKPOINT_SUFFIX
+from stallwatch.sources.folders import write_whole
+from stallwatch.stages.parcel import Checkpoint
+
+VERSION = 1
+_NAME = re.compile(r"(segment-\d{8})\.jsonl\.zst")
+
+
+class _Stored(Struct):
+    version: int
+    checkpoint: bytes
+
+
+class Segment(NamedTuple):
+    folder: Path
+    name: str
+
+    @property
+    def recording(self) -> Path:
+        return self.folder / f"{self.name}.jsonl.zst"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / f"{self.name}{CHECKPOINT_SUFFIX}"
+
+    def size(self) -> int:
+        return sum(
+            path.stat().st_size for path in (self.recording, self.checkpoint) if path.exists()
+        )
+
+    def delete(self) -> None:
+        self.checkpoint.unlink(missing_ok=True)
+        self.recording.unlink(missing_ok=True)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        packed = zstd.compress(msgpack.encode(checkpoint))
+        write_whole(self.checkpoint, msgpack.encode(_Stored(VERSION, packed)))
+
+    def load(self) -> Checkpoint:
+        try:
+            stored = msgpack.decode(self.checkpoint.read_bytes(), type=_Stored)
+            if stored.version > VERSION:
+                raise UserError(f"{self.checkpoint} is from a newer stallwatch: upgrade")
+            found = msgpack.decode(zstd.decompress(stored.checkpoint), type=Checkpoint)
+            subjects = tuple(map(_typed, found.settings.subjects))
+        except (DecodeError, zstd.ZstdError) as error:
+            raise UserError(f"{self.checkpoint} is damaged: {error}") from None
+        return replace(found, settings=replace(found.settings, subjects=subjects))
+
+
+def _typed(override: Override) -> Override:
+    policy = convert(override.values, Policy)
+    return replace(override, values={name: getattr(policy, name) for name in override.values})
+
+
+def judging(settings: Settings) -> Settings:
+    """What decides the messages. The rest may hold secrets, and is never stored."""
+    return Settings(time=settings.time, defaults=settings.defaults, subjects=settings.subjects)
+
+
+def segments_in(folder: Path) -> list[Segment]:
+    names = sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+    return [Segment(folder, found[1]) for name in names if (found := _NAME.fullmatch(name))]
+
+
+def next_segment(folder: Path) -> Segment:
+    numbers = [int(segment.name[-8:]) for segment in segments_in(folder)]
+    return Segment(folder, f"segment-{max(numbers, default=0) + 1:08d}")

@@ -1,0 +1,1 @@
+"""Records to each subject's recent history and learned norms."""

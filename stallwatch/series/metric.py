@@ -1,0 +1,86 @@
+"""One series, cut into steps for its baseline."""
+
+from collections.abc import Iterator
+from math import inf
+
+from msgspec import field
+
+from stallwatch.schemas.findings import Facts, Finding
+from stallwatch.schemas.policy import DAY, MINUTE, Policy
+from stallwatch.schemas.records import Form, Sample
+from stallwatch.series.history import History
+from stallwatch.signals.metric.baseline import UPSET, Baseline, Learned
+
+STEP = 5 * MINUTE  # closer samples are averaged, so that the scrape interval changes nothing
+
+
+class MetricHistory(History):
+    learned: Learned = field(default_factory=Learned)
+    newest: float = -inf  # the latest sample's time
+    reading: float = 0  # and its value
+    is_counter: bool = False
+    doubt: int = 0  # grows when a supposed counter falls
+    total: float = 0  # of the unfinished step
+    count: int = 0
+    end: float = -inf  # of the latest step
+    value: float = 0
+    interval: float = STEP  # the usual time between steps
+    unusual_since: float | None = None
+
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline.knowing(self.learned)
+
+    @property
+    def point(self) -> dict[str, float]:
+        return {"ts": self.end, "value": self.value}
+
+    @property
+    def settling(self) -> float:
+        """How long nothing new must happen before an event is over."""
+        return min(UPSET * self.interval, DAY)
+
+    def take(self, sample: Sample) -> Iterator[float]:
+        """Yields the step's end, if the sample completes one."""
+        if sample.ts <= self.newest or (value := self._level(sample)) is None:
+            return
+        self.total, self.count = self.total + value, self.count + 1
+        if sample.ts // STEP * STEP > self.end:
+            if self.learned.steps:
+                gap = min(sample.ts - self.end, 4 * self.interval)  # an outage is no new rhythm
+                self.interval += (gap - self.interval) / 20
+            self.end, self.value = sample.ts, self.total / self.count
+            self.total, self.count = 0, 0
+            yield self.end
+
+    def _level(self, sample: Sample) -> float | None:
+        """The value or, for a counter, its rise a second. Across a reset that is unknown."""
+        rise, seconds = sample.value - self.reading, sample.ts - self.newest
+        self.newest, self.reading = sample.ts, sample.value
+        if seconds == inf:
+            self.is_counter = sample.series.form is Form.TOTAL
+        if not self.is_counter:
+            return sample.value
+        # Only its name says that it is a counter. One that keeps falling from the start is not.
+        self.doubt = self.doubt + 10 if rise < 0 else max(self.doubt - 1, 0)
+        if self.doubt > 30 and self.learned.steps < UPSET:
+            self.is_counter, self.learned, self.total, self.count = False, Learned(), 0, 0
+            return sample.value
+        return None if rise < 0 or seconds == inf else rise / seconds
+
+    def learn(self, findings: list[Finding], policy: Policy) -> None:
+        self.unusual_since = findings[0].since if findings else None
+        self.baseline.learn_judged(self.point, unusual=bool(findings))
+
+    def vitals(self) -> Facts:
+        return {"settling": self.settling}
+
+    def well(self, policy: Policy) -> bool:
+        return self.unusual_since is None
+
+    def troubled_since(self, policy: Policy) -> float | None:
+        return self.unusual_since
+
+    def should_report(self) -> bool:
+        """Nothing is known of when such a series is due."""
+        return False

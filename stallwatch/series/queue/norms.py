@@ -1,0 +1,104 @@
+"""What is usual for a queue."""
+
+from msgspec import Struct, field
+
+from stallwatch.baselines.mean import RunningMean
+from stallwatch.schemas.policy import DAY, HOUR
+from stallwatch.series.queue.frames import MOST_KINDS, KindTally, Span
+
+RATE_MEMORY = HOUR / 2  # traffic follows the day, so its norm must keep up
+JOB_MEMORY = 6 * HOUR  # what a job does changes only with a release
+FEW_JOBS = 200  # a sparse queue remembers this many, however long ago
+FEW_REPEATS = 0.02  # delivery at least once always repeats some
+ENOUGH_JOBS = 5
+
+
+def _jobs_remembered(tally: KindTally, seconds: float) -> float:
+    jobs = tally.finished / seconds * JOB_MEMORY
+    return jobs if jobs > FEW_JOBS else FEW_JOBS
+
+
+class JobNorms(Struct, array_like=True, gc=False):
+    """Of the queue's jobs, or of one kind."""
+
+    arrivals: RunningMean = field(default_factory=RunningMean)  # a second
+    failure: RunningMean = field(default_factory=RunningMean)  # share of attempts
+    service: RunningMean = field(default_factory=RunningMean)  # seconds
+    longest: float = 0
+
+    def learn(self, tally: KindTally, seconds: float, failures_are_usual: bool) -> None:
+        memory = _jobs_remembered(tally, seconds)
+        if tally.finished and failures_are_usual:
+            self.failure.learn(min(1, tally.failed / tally.finished), tally.finished, memory)
+        if tally.timed:
+            self.service.learn(tally.work_seconds / tally.timed, tally.timed, memory)
+            self.longest = max(tally.longest, self.longest * 0.5 ** (seconds / DAY))
+
+
+class Norms(Struct, array_like=True, gc=False):
+    overall: JobNorms = field(default_factory=JobNorms)
+    kinds: dict[str, JobNorms] = {}
+    throughput: RunningMean = field(default_factory=RunningMean)
+    running: RunningMean = field(default_factory=RunningMean)
+    workers: RunningMean = field(default_factory=RunningMean)
+    deaths: RunningMean = field(default_factory=RunningMean)  # a second
+    repeats: RunningMean = field(default_factory=RunningMean)  # share of attempts
+    peak_running: float = 0
+    service: float | None = None  # the usual seconds an attempt; 0 if too short to measure
+
+    def learn(
+        self,
+        span: Span,
+        whole: KindTally,
+        failures_are_usual: bool,
+        repeats_are_usual: bool = False,
+    ) -> None:
+        """`whole` is the span's attempts."""
+        seconds, kinds = span.seconds, span.kinds()
+        running, throughput = span.mean("running"), span.rate("finished")
+        for norm, value, memory in (
+            (self.overall.arrivals, span.rate("arrived"), RATE_MEMORY),
+            (self.throughput, throughput, RATE_MEMORY),
+            (self.running, running, RATE_MEMORY),
+            (self.workers, span.mean("workers"), RATE_MEMORY),
+            (self.deaths, span.rate("died"), DAY),
+        ):
+            if value is not None:
+                norm.learn(value, seconds, memory)
+        self.peak_running *= 0.5 ** (seconds / JOB_MEMORY)
+        for frame in span.frames:
+            if frame.running and frame.running > self.peak_running:
+                self.peak_running = frame.running
+
+        for tally in kinds.values():
+            whole.timed += tally.timed
+            whole.work_seconds += tally.work_seconds
+            whole.repeated += tally.repeated
+            whole.longest = max(whole.longest, tally.longest)
+        if not whole.timed and running is not None and throughput:  # by Little's law
+            whole.timed, whole.work_seconds = throughput * seconds, running * seconds
+        self.overall.learn(whole, seconds, failures_are_usual)
+        self.service = self.overall.service.usual(ENOUGH_JOBS)
+        if whole.finished:
+            share = min(whole.repeated / whole.finished, 1 if repeats_are_usual else FEW_REPEATS)
+            self.repeats.learn(share, whole.finished, _jobs_remembered(whole, seconds))
+        if kinds or self.kinds:
+            self._learn_kinds(kinds, seconds, failures_are_usual)
+
+    def _learn_kinds(
+        self, kinds: dict[str, KindTally], seconds: float, failures_are_usual: bool
+    ) -> None:
+        for kind in kinds:
+            if kind not in self.kinds and len(self.kinds) < MOST_KINDS:
+                self.kinds[kind] = JobNorms()
+        for kind, norms in self.kinds.items():
+            tally = kinds.get(kind) or KindTally()
+            norms.arrivals.learn(tally.arrived / seconds, seconds, RATE_MEMORY)
+            norms.learn(tally, seconds, failures_are_usual)
+
+    def run_limit(self, kind: str) -> float | None:
+        """How long a job of this kind can run before it is surely not one of the usual."""
+        norms = self.kinds.get(kind)
+        if norms is None or norms.service.n < ENOUGH_JOBS:
+            return None
+        return max(1.5 * norms.longest, 3 * norms.service.get())

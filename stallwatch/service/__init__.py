@@ -1,0 +1,1 @@
+"""What `run` is: the service, its health and its HTTP server."""

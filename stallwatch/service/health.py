@@ -1,0 +1,129 @@
+"""How the service itself is doing: for its log, its probes and Prometheus."""
+
+import logging
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import Metric
+
+from stallwatch.cli.totals import reading_words
+from stallwatch.destinations.journal import Journal
+from stallwatch.intake.ticker import Intake
+from stallwatch.schemas.incident import SEVERITIES, Incident
+from stallwatch.schemas.phrases import duration, listing
+from stallwatch.schemas.policy import MINUTE
+from stallwatch.schemas.records import Subject
+from stallwatch.schemas.settings import Time
+from stallwatch.service.live import Following, Nag
+from stallwatch.service.server import Answer, Pages, verdict
+from stallwatch.shards.shard import MOST_SUBJECTS
+from stallwatch.stages.parcel import Parcel
+from stallwatch.web.status import Status
+
+log = logging.getLogger(__name__)
+
+
+class Health:
+    """The dataflow feeds it, and any thread may ask."""
+
+    def __init__(
+        self, timing: Time, following: Following, intake: Intake, journal: Journal, is_live: bool
+    ) -> None:
+        self.status = Status(journal.still_open())
+        self.clock, self.caught_up = -math.inf, not is_live
+        self._following, self._intake, self._journal = following, intake, journal
+        self._usual_lag = timing.grace + 2 * timing.tick
+        self._longest_wait = self._usual_lag + timing.blind_after  # for a source out of reach
+        self._advanced = time.monotonic()
+        self._late = Nag("%s came too late to be used; to judge old data, use `stallwatch replay`")
+        self._early = Nag("left out %s stamped far ahead of arrival; check the sender's clock")
+        self._refused = Nag(f"refused %s of new subjects, past the limit of {MOST_SUBJECTS:,}")
+        self._faults = 0
+        self._fault_logged: dict[str, float] = {}  # by place in our code
+
+    def take(self, parcel: Parcel[Incident], news: list[Incident]) -> None:
+        self.status.take(news, parcel.clock)
+        self._late.add(parcel.late)
+        self._refused.add(parcel.refused)
+        for subject, fault in parcel.faults:
+            self._note_fault(subject, fault)
+        self._early.add(self._intake.buffer.from_the_future - self._early.total)
+        self._following.check()
+        if parcel.clock > self.clock:
+            self.clock, self._advanced = parcel.clock, time.monotonic()
+        if not self.caught_up and self.clock >= time.time() - self._usual_lag:
+            self.caught_up = True
+            log.info("Up to date, having read %s", reading_words(self._following.total()))
+
+    def _note_fault(self, subject: Subject, fault: str) -> None:
+        self._faults += 1
+        if time.monotonic() >= self._fault_logged.get(fault, -math.inf) + MINUTE:
+            self._fault_logged[fault] = time.monotonic()
+            wording = "a bug kept %s from being judged, and the other subjects go on: %s"
+            log.error(wording, subject.name, fault, extra={"subject": subject.name})
+
+    def sum_up(self) -> None:
+        self._refused.add(0, at_last=True)
+        self._late.add(0, at_last=True)
+        self._early.add(self._intake.buffer.from_the_future - self._early.total, at_last=True)
+
+    def stalled(self) -> str | None:
+        """What a restart might mend. A source or destination that is down is no such thing."""
+        still = time.monotonic() - self._advanced
+        is_stalled = still > self._longest_wait + MINUTE
+        return f"no tick has closed for {duration(still)}" if is_stalled else None
+
+    def behind(self) -> str | None:
+        if not self.caught_up:
+            return "catching up with the sources"
+        is_behind = time.time() - self.clock > self._longest_wait
+        return "detection is not keeping up with the clock" if is_behind else None
+
+    def trouble(self) -> str | None:
+        blind = self._intake.out_of_reach
+        return f"{listing(blind)} cannot be reached" if blind else self.behind()
+
+    def pages(self) -> Pages:
+        return {
+            "/": lambda: Answer(
+                self.status.render(self._intake.problems, self.stalled() or self.behind()),
+                "text/html; charset=utf-8",
+            ),
+            "/healthz": lambda: verdict(self.stalled()),
+            "/readyz": lambda: verdict(self.stalled() or self.behind()),
+            "/metrics": lambda: Answer(generate_latest(self), CONTENT_TYPE_PLAIN_0_0_4),
+        }
+
+    def collect(self) -> Iterator[Metric]:
+        tallies = self._following.tallies.copy()
+        severities = Counter(each.severity for each in self._journal.still_open())
+        owed = dict.fromkeys(self._journal.destinations, 0) | self._journal.debts()
+        up = {name: problem is None for name, problem in self._intake.problems.items()}
+        if self.clock > -math.inf:
+            lag = time.time() - self.clock
+            yield _metric("lag_seconds", "How far the last closed tick is behind now.", lag)
+        yield _metric("source_up", "Whether the source answers.", up, "source")
+        for name, field, words in (
+            ("samples_total", "samples", "Numeric points read, understood or not."),
+            ("job_events_total", "job_events", "Job events read."),
+            ("rejects_total", "rejected", "Records that could not be read."),
+        ):
+            yield _metric(name, words, {s: getattr(t, field) for s, t in tallies.items()}, "source")
+        yield _metric("late_records_total", "Records too old to be used.", self._late.total)
+        yield _metric("early_records_total", "Records stamped far ahead.", self._early.total)
+        yield _metric("refused_records_total", "Of subjects past the limit.", self._refused.total)
+        yield _metric("faults_total", "Times that a bug left a subject unjudged.", self._faults)
+        open_now: dict[str, int] = {severity: severities[severity] for severity in SEVERITIES}
+        yield _metric("open_incidents", "Published and not resolved.", open_now, "severity")
+        yield _metric("undelivered_messages", "Kept until confirmed.", owed, "destination")
+
+
+def _metric(name: str, words: str, values: float | Mapping[str, float], label: str = "") -> Metric:
+    name = f"stallwatch_{name}"
+    metric = Metric(name.removesuffix("_total"), words, "counter" if "_total" in name else "gauge")
+    for key, value in values.items() if isinstance(values, Mapping) else [("", values)]:
+        metric.add_sample(name, {label: key} if label else {}, value)
+    return metric

@@ -1,0 +1,1 @@
+"""A share of the subjects: their state, timers and snapshots."""

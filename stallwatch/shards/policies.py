@@ -1,0 +1,39 @@
+"""The policy of each subject: the defaults, its name, then every override that matches."""
+
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.records import Subject
+from stallwatch.schemas.settings import Override, Settings
+from stallwatch.series.queue.names import dead_letter_source, promised_wait
+
+
+def policy_for(subject: Subject, settings: Settings) -> Policy:
+    policy = settings.defaults
+    if promise := promised_wait(subject.name):
+        policy = replace(policy, objective=promise, critical_after=None)
+    for override in settings.subjects:
+        if matches(subject, override):
+            labels = policy.labels | override.values.get("labels", {})
+            policy = replace(policy, **override.values | {"labels": labels})
+    return policy
+
+
+def matches(subject: Subject, override: Override) -> bool:
+    return _is_near(subject, override) and fnmatchcase(subject.name, override.name)
+
+
+def source_of(subject: Subject, settings: Settings) -> str | None:
+    """If the subject is a dead-letter queue, the name of the queue that feeds it."""
+    for override in settings.subjects:
+        if override.values.get("dead_letter_queue") == subject.name and _is_near(subject, override):
+            return override.name
+    return dead_letter_source(subject.name)
+
+
+def _is_near(subject: Subject, override: Override) -> bool:
+    return fnmatchcase(subject.system, override.system) and fnmatchcase(
+        subject.cluster, override.cluster
+    )

@@ -1,0 +1,46 @@
+"""State as versioned plain data."""
+
+from typing import Any, TypeVar
+
+from msgspec import Raw, convert, msgpack
+
+from stallwatch.baselines.mean import RunningMean
+from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.records import Series, Subject
+from stallwatch.series.shape import Bundle, Name, Shape
+
+VERSION = 1
+State = TypeVar("State")
+
+
+def save(state: object) -> bytes:
+    return msgpack.encode((VERSION, state), enc_hook=_plain)
+
+
+def load(saved: bytes, shape: type[State]) -> State:
+    version, state = msgpack.decode(saved, type=tuple[int, Raw])
+    if version > VERSION:
+        raise UserError(
+            f"the saved state has version {version}; this release reads up to {VERSION}"
+        )
+    return msgpack.decode(state, type=shape, dec_hook=_revive)
+
+
+def _plain(value: RunningMean | Bundle) -> object:
+    if isinstance(value, Bundle):
+        return value.series[0].subject, value.shape.plan(_names)
+    return value.n, value.get()
+
+
+def _names(shape: Shape) -> Raw:
+    return Raw(msgpack.encode(shape.names))
+
+
+def _revive(kind: type, plain: Any) -> RunningMean | Bundle:
+    if kind is Bundle:
+        subject, names = convert(plain, tuple[Subject, list[Name]])
+        return Bundle([Series(subject, *name) for name in names], restored=True)
+    weight, mean = plain
+    norm = RunningMean()
+    norm.learn(mean, weight, weight)
+    return norm

@@ -1,5 +1,0 @@
-"""A Kafka cluster's history: who is there, how replication stands, and how requests fare."""
-
-from stallwatch.signals.cluster.history import ClusterHistory
-
-__all__ = ["ClusterHistory"]

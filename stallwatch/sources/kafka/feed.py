@@ -1,0 +1,218 @@
+"""Follows every partition of one topic, each with its own clock."""
+
+import logging
+import math
+import time
+from collections import defaultdict, deque
+from itertools import groupby
+from typing import Any
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+
+from stallwatch.formats.decoder import Decoder
+from stallwatch.formats.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE
+from stallwatch.schemas.records import Batch, Record
+from stallwatch.schemas.settings import Time
+from stallwatch.sources.kafka.survey import Survey, Surveyor
+from stallwatch.sources.kafka.topic import Topic
+from stallwatch.stages.partition import PartitionClock
+
+log = logging.getLogger(__name__)
+
+MESSAGES_A_READ = 2000
+# Records that wait for a slower partition. Pausing drops what was prefetched, so it is kept rare.
+MOST_AHEAD = 200_000
+
+# The topic's id and, for each partition, its number, next offset and clock.
+Position = tuple[str | None, list[tuple[int, int, float | None]]]
+
+
+def stamp_of(message: Any) -> float:
+    """A message without a timestamp is treated as one from the future: it moves no clock."""
+    milliseconds: int = message.timestamp()[1]
+    return milliseconds / 1000 if milliseconds >= 0 else math.inf
+
+
+def decoded(message: Any, decoder: Decoder, now: float) -> list[Record]:
+    if not (value := message.value()):
+        return []
+    place = f"{message.topic()}/{message.partition()} offset {message.offset()}"
+    if len(value) > MAX_MESSAGE_BYTES:
+        decoder.tally.reject(place, MESSAGE_TOO_LARGE)
+        return []
+    return decoder.message(value, place, now, (message.key() or b"").decode(errors="replace"))
+
+
+def all_decoded(arrivals: list[tuple[float, Any]], decoder: Decoder) -> list[Record]:
+    values = [message.value() or b"" for _, message in arrivals]
+    return decoder.messages(values, lambda n: decoded(arrivals[n][1], decoder, arrivals[n][0]))
+
+
+class _Partition(PartitionClock[Any]):
+    def __init__(self, grace: float, offset: int, clock: float | None) -> None:
+        super().__init__(grace, -math.inf if clock is None else clock)
+        self.offset = offset  # of the next message from the consumer
+        self.target: tuple[int, float] | None = None  # an end to reach, and when it was the end
+        self.lost_from: int | None = None
+        self.began_anew = -math.inf  # when we last started at its oldest record
+        self.error: str | None = None
+        self.paused = False
+        self.first_clock = self.clock
+        self.ahead: deque[tuple[float, int]] = deque()  # each read's clock, and records until then
+        self.records = 0
+
+
+class KafkaFeed:
+    def __init__(
+        self, topic: Topic, consumer: Consumer, decoder: Decoder, timing: Time, position: Position
+    ) -> None:
+        self.name = topic.name
+        self.missed = False
+        self._topic, self._consumer, self._decoder, self._timing = topic, consumer, decoder, timing
+        self._partitions: dict[int, _Partition] = {}
+        self._batches: list[Batch] = []
+        self._identity, places = position
+        self._identified_at = 0.0
+        for number, offset, clock in places:
+            self._assign(number, offset, clock)
+        self.clock = min(partition.clock for partition in self._partitions.values())
+        self._survey: Survey | None = None
+        self._surveyor = Surveyor(topic, timing)
+
+    @property
+    def problem(self) -> str | None:
+        errors = (partition.error for partition in self._partitions.values())
+        return self._surveyor.problem or next(filter(None, errors), None)
+
+    def read(self) -> list[Batch]:
+        now = time.time()
+        if (found := self._surveyor.latest) and found is not self._survey:
+            self._adopt(found)
+        # A saved offset means nothing until we know that the topic is still the same one.
+        messages: list[Any] = self._consumer.consume(MESSAGES_A_READ, 0) if self._survey else []
+        by_partition = defaultdict[int, list[Any]](list)
+        for message in messages:
+            by_partition[message.partition()].append(message)
+        for number, own in by_partition.items():
+            if number in self._partitions:
+                self._take(number, own, now)
+        for partition in self._partitions.values():
+            if partition.target and partition.offset >= partition.target[0]:
+                self._decode(partition, partition.at_end(partition.target[1], now))
+                partition.target = partition.error = None
+        self.clock = max(self.clock, min(each.clock for each in self._partitions.values()))
+        self._pace()
+        batches, self._batches = self._batches, []
+        return batches
+
+    def _take(self, number: int, messages: list[Any], now: float) -> None:
+        first = 0
+        for place in [place for place, message in enumerate(messages) if message.error()]:
+            self._take_records(self._partitions[number], messages[first:place], now)
+            self._on_event(self._partitions[number], messages[place], messages[place].error())
+            first = place + 1
+        self._take_records(self._partitions[number], messages[first:], now)
+
+    def _take_records(self, partition: _Partition, messages: list[Any], now: float) -> None:
+        if not messages:
+            return
+        if partition.lost_from is not None:
+            self._report_gap(partition, messages[0])
+        partition.offset, partition.error = messages[-1].offset() + 1, None
+        stamped = zip(map(stamp_of, messages), messages, strict=True)
+        self._decode(partition, partition.take(stamped, now))
+
+    def _decode(self, partition: _Partition, arrivals: list[tuple[float, Any]]) -> None:
+        tick, first = self._timing.tick, 0
+        for _, same_tick in groupby([math.ceil(arrived / tick) for arrived, _ in arrivals]):
+            group = arrivals[first : first + len(list(same_tick))]
+            records, first = all_decoded(group, self._decoder), first + len(group)
+            partition.records += len(records)
+            self._batches.append(Batch(records, group[0][0]))
+
+    def _adopt(self, found: Survey) -> None:
+        self._survey = found
+        for number in sorted(set(found.layout.partitions) - self._partitions.keys()):
+            log.info("%s: partition %d was added", self.name, number)
+            self._assign(number, OFFSET_BEGINNING, self.clock)
+        for number in sorted(self._partitions.keys() - set(found.layout.partitions)):
+            log.warning("%s: partition %d is gone; was the topic made anew?", self.name, number)
+            self._consumer.incremental_unassign([TopicPartition(self._topic.topic, number)])
+            del self._partitions[number]
+        self._identify(*self._surveyor.identity)
+        for number, end in found.ends.items():
+            partition = self._partitions[number]
+            if partition.target is None or end <= partition.target[0]:
+                partition.target = (end, found.asked_at)
+
+    def _identify(self, identity: str | None, asked_at: float) -> None:
+        """A new topic of the old name may be past our offsets already, and then no read fails."""
+        if identity and self._identity not in (None, identity):
+            log.warning("%s was made anew; reading it from its start", self.name)
+            for number, partition in list(self._partitions.items()):
+                if partition.began_anew < self._identified_at:
+                    self._rewind(number)
+        if identity:
+            self._identity, self._identified_at = identity, asked_at
+
+    def _rewind(self, number: int) -> None:
+        partition, self.missed = self._partitions[number], True
+        self._decode(partition, partition.at_end(-math.inf, time.time()))
+        self._consumer.incremental_unassign([TopicPartition(self._topic.topic, number)])
+        self._assign(number, OFFSET_BEGINNING, partition.clock)
+
+    def _assign(self, number: int, offset: int, clock: float | None) -> None:
+        self._partitions[number] = _Partition(self._timing.grace, offset, clock)
+        if offset == OFFSET_BEGINNING:
+            self._partitions[number].began_anew = time.time()
+        self._consumer.incremental_assign([TopicPartition(self._topic.topic, number, offset)])
+
+    def _on_event(self, partition: _Partition, message: Any, error: KafkaError) -> None:
+        if error.code() == KafkaError._PARTITION_EOF:
+            if partition.lost_from is not None:
+                self._report_gap(partition, message)
+            partition.offset = message.offset()  # past markers of transactions, too
+        elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+            self._rewind(message.partition())
+            self._partitions[message.partition()].lost_from = partition.offset
+        else:
+            partition.error = f"partition {message.partition()}: {self._topic.explain(error)}"
+
+    def _report_gap(self, partition: _Partition, message: Any) -> None:
+        wanted, oldest, partition.lost_from = partition.lost_from or 0, message.offset(), None
+        what = (
+            f"offsets {wanted} to {oldest - 1} were deleted before they were read"
+            if 0 <= wanted < oldest
+            else f"offset {wanted} does not exist any more; reading again from {oldest}"
+        )
+        log.warning("%s: partition %d: %s", self.name, message.partition(), what)
+
+    def _pace(self) -> None:
+        """Pauses partitions that run ahead of the slowest one that can be read."""
+        cut_off = self._survey.layout.leaderless if self._survey else []
+        readable = {n: p for n, p in self._partitions.items() if not p.error and n not in cut_off}
+        slowest = min((each.clock for each in readable.values()), default=math.inf)
+        for number, partition in readable.items():
+            ahead = partition.ahead
+            if not ahead or ahead[-1][1] != partition.records:
+                ahead.append((partition.clock, partition.records))
+            while len(ahead) > 1 and ahead[1][0] <= slowest:
+                ahead.popleft()
+            waiting = (partition.records - ahead[0][1]) * len(readable)
+            pause = waiting > (MOST_AHEAD / 2 if partition.paused else MOST_AHEAD)
+            # What it read ahead before a restart still waits, and would grow with each restart.
+            pause |= partition.first_clock > slowest + self._timing.grace
+            if (pause := pause and partition.clock > slowest) != partition.paused:
+                partition.paused = pause
+                switch = self._consumer.pause if pause else self._consumer.resume
+                switch([TopicPartition(self._topic.topic, number)])
+
+    def position(self) -> Position:
+        return self._identity, [
+            (number, each.held[0][1].offset() if each.held else each.offset, each.clock)
+            for number, each in self._partitions.items()
+        ]
+
+    def close(self) -> None:
+        self._surveyor.close()
+        self._consumer.close()

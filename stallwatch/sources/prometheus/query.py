@@ -1,0 +1,62 @@
+"""The result of a user's own PromQL query, one point a step."""
+
+import time
+from collections.abc import Iterator
+
+from stallwatch.schemas.policy import DAY, MINUTE
+from stallwatch.schemas.records import Record
+from stallwatch.sources.poller import Order, Poller
+from stallwatch.sources.prometheus.api import PrometheusApi
+from stallwatch.sources.web import TooMuch
+
+PAST = 15 * DAY  # what a baseline remembers; with less than a day it says nothing
+PAGE_POINTS = 100_000
+FIRST_PAGE, LONGEST_PAGE = 10, 1440  # steps
+
+
+class PrometheusQuery(Poller):
+    start: float
+    gapless = True
+
+    def __init__(self, order: Order) -> None:
+        super().__init__(order, interval=MINUTE)
+        self._query = self.address.take("query")
+        self._name = self.address.take("name") or self._query
+        self._overlap = self.address.seconds("overlap", MINUTE)
+        if self.address.given("match"):
+            raise self.address.mistake("match does not apply to a query: put the labels in it")
+        self._api = PrometheusApi(order)
+        self.address.refuse_unknown_options()
+        first = time.time() - PAST if order.since is None else order.since
+        self._next: float = self.cursor["next"] if self.cursor else first
+        self.start = self._next
+        self._page, self._longest_page = FIRST_PAGE, LONGEST_PAGE
+
+    def check(self) -> None:
+        now = time.time()
+        self._api.result(self._query, now, now, self.interval)
+
+    def poll(self) -> Iterator[list[Record]]:
+        step = self.interval
+        # A point is asked for once, so only when its samples have had time to be stored.
+        last = (time.time() - self._overlap) // step
+        while (first := -(-self._next // step)) <= last:
+            end = min(first + self._page - 1, last)
+            try:
+                found = self._api.result(self._query, first * step, end * step, step)
+            except TooMuch:
+                if self._page == 1:
+                    raise
+                self._page = self._longest_page = self._page // 2
+                continue
+            self.order.tally.formats["Prometheus query API"] += 1
+            results = ({"metric": raw.metric, "values": raw.values} for raw in found)
+            records = self.decoder.query_result(self._name, results)
+            self._next = (end + 0.5) * step
+            self.cursor = {"next": self._next}
+            yield records
+            fit = PAGE_POINTS // max(1, len(found))
+            self._page = max(1, min(fit, self._page * 2, self._longest_page))
+
+    def close(self) -> None:
+        self._api.close()

@@ -1,0 +1,138 @@
+"""The series that we understand, paged out of Prometheus in time order, each sample once."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from stallwatch.schemas.policy import HOUR, MINUTE
+from stallwatch.schemas.records import Record, Sample, System
+from stallwatch.sources.polled_feed import PolledFeed
+from stallwatch.sources.poller import Order, Poller, read_once
+from stallwatch.sources.prometheus.api import PrometheusApi, RawSeries
+from stallwatch.sources.prometheus.query import PrometheusQuery
+from stallwatch.sources.web import TooMuch
+
+PAGE_SAMPLES = 100_000
+SHORTEST_PAGE, FIRST_PAGE, LONGEST_PAGE = 15.0, 5 * MINUTE, HOUR
+LATEST = 20 * MINUTE
+"""CloudWatch exporters stamp their samples up to about this far in the past."""
+NAMES_EVERY = MINUTE
+
+
+class Prometheus(Poller):
+    start: float
+    gapless = True
+
+    def __init__(self, order: Order) -> None:
+        super().__init__(order, interval=15)
+        self._api = PrometheusApi(order)
+        self._overlap = self.address.seconds("overlap", MINUTE)
+        self.address.refuse_unknown_options()
+        self._until: float | None = self.cursor["until"] if self.cursor else None
+        self._sent_before: dict[str, float] = self.cursor["newest"] if self.cursor else {}
+        self.start = order.start() if self._until is None else self._until - LATEST
+        self._names: list[str] = []
+        self._names_until = -math.inf
+        self._page, self._longest_page, self._most_names = FIRST_PAGE, LONGEST_PAGE, 1000
+        self._newest_of_name = dict(self._sent_before)
+        self._newest: dict[frozenset[tuple[str, str]], float] = {}
+
+    def check(self) -> None:
+        self._list_names(time.time())
+        if not self._names and not self.order.live:
+            raise self.address.mistake(
+                "it has no metric that stallwatch knows in this period; "
+                "try a longer --since, or see docs/metrics.md"
+            )
+
+    def poll(self) -> Iterator[list[Record]]:
+        now = round(time.time(), 3)
+        if not self._names or now - self._names_until > NAMES_EVERY:
+            self._list_names(now)
+        look_back = self._until is not None
+        while True:
+            begin = self.start if self._until is None else self._until
+            end = min(begin + self._page, now)
+            try:
+                found = list(self._fetch(begin, end, look_back))
+            except TooMuch:
+                if not self._ask_for_less():
+                    raise
+                continue
+            records, self._until, look_back = self._unseen(found, end), end, False
+            self.cursor = {"until": end, "newest": dict(self._newest_of_name)}
+            yield records
+            if end >= now:
+                return
+            fit = self._page * PAGE_SAMPLES / max(1, len(records))
+            self._page = max(SHORTEST_PAGE, min(fit, self._page * 2, self._longest_page))
+            self._longest_page = min(LONGEST_PAGE, self._longest_page * 1.02)
+
+    def close(self) -> None:
+        self._api.close()
+
+    def _list_names(self, now: float) -> None:
+        start = self.start if self._until is None else min(self._until, now) - LATEST
+        self._names = sorted(filter(self.decoder.understands, self._api.names(start, now)))
+        self._names_until = now
+
+    def _fetch(self, begin: float, end: float, look_back: bool) -> Iterator[RawSeries]:
+        by_start = defaultdict(list)
+        for name in self._names:
+            reach = self._reach(name, begin) if look_back else 0
+            by_start[max(self.start, begin - reach)].append(name)
+        for start, names in by_start.items():
+            while start < end:
+                stop = min(end, start + self._longest_page)
+                for first in range(0, len(names), self._most_names):
+                    yield from self._api.samples(
+                        names[first : first + self._most_names], start, stop
+                    )
+                start = stop
+
+    def _reach(self, name: str, cursor: float) -> float:
+        """Samples are stored after their own time, so go back to where this name has got to."""
+        behind = min(LATEST, cursor - self._newest_of_name.get(name, -math.inf))
+        return self._overlap + max(0, behind) // MINUTE * MINUTE
+
+    def _ask_for_less(self) -> bool:
+        if self._page > SHORTEST_PAGE or self._longest_page > SHORTEST_PAGE:
+            self._page = self._longest_page = max(SHORTEST_PAGE, self._page / 2)
+            return True
+        asked = min(self._most_names, len(self._names))
+        self._most_names = max(1, asked // 2)
+        return asked > 1
+
+    def _unseen(self, found: list[RawSeries], end: float) -> list[Record]:
+        self.order.tally.formats["Prometheus query API"] += 1
+        records: list[Record] = []
+        for raw in found:
+            key = frozenset(raw.metric.items())
+            name = raw.metric.pop("__name__")
+            newest = self._newest.get(key) or self._sent_before.get(name, -math.inf)
+            fresh = [point for point in raw.values if point[0] > newest]
+            if not fresh:
+                continue
+            self._newest[key] = newest = fresh[-1][0]
+            self._newest_of_name[name] = max(newest, self._newest_of_name.get(name, newest))
+            records += self._understood(name, raw.metric, fresh)
+        horizon = end - LATEST - self._overlap - MINUTE
+        self._newest = {key: ts for key, ts in self._newest.items() if ts > horizon}
+        return records
+
+    def _understood(
+        self, name: str, labels: dict[str, str], points: list[tuple[float, float]]
+    ) -> Iterator[Sample]:
+        for ts, value in points:
+            sample = self.decoder.sample(name, labels, ts, value)
+            if sample and sample.subject.system != System.OTHER:
+                yield sample
+
+
+def _poller(order: Order) -> Poller:
+    return PrometheusQuery(order) if order.address.given("query") else Prometheus(order)
+
+
+history, follow = partial(read_once, _poller), partial(PolledFeed, _poller)

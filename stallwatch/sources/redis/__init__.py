@@ -1,0 +1,1 @@
+"""Job queues that live in Redis."""

@@ -1,0 +1,148 @@
+"""The queries that find a job table's unfinished and lately finished rows."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from stallwatch.formats.job_rows import ENDINGS, STATUSES, JobRows
+from stallwatch.formats.limits import MALFORMED, shown
+from stallwatch.formats.times import Times, from_epoch, zone_named
+from stallwatch.schemas.input import Input, JobField
+from stallwatch.schemas.phrases import duration
+from stallwatch.schemas.policy import MINUTE
+from stallwatch.sources.sql.servers import Row, Server, Sqlite
+
+MOST_IDS = 500  # in one query; older SQLite takes 999 values
+MOST_AHEAD = 15 * MINUTE  # more than clocks drift, and less than any zone's offset
+
+_END_TIMES: tuple[JobField, ...] = ("finished_at", "failed_at", "cancelled_at")
+
+
+class JobTable:
+    def __init__(self, server: Server, name: str, settings: Input) -> None:
+        self._server, self._table, self._settings = server, server.table(name), settings
+        self._types = server.columns(name)
+        if not self._types:
+            raise server.address.mistake(f"there is no table {name!r}; name it with table=")
+        self.reader = JobRows(self._types, settings)
+        self._column = {field: server.quoted(name) for field, name in self.reader.columns.items()}
+        self.names = [self.reader.columns["id"]]
+        self.names += [name for field, name in self.reader.columns.items() if field != "id"]
+        """Of each row's cells. Only these columns are ever selected."""
+        self._select = f"SELECT {', '.join(map(server.quoted, self.names))} FROM {self._table}"
+        self._zone = zone_named(settings.timezone)
+        self._example: Any = None
+        server.rows(f"{self._select} WHERE 1 = 0")
+
+    def newest_id(self) -> int | None:
+        """None unless ids are numbers. The newest rows also show how the table writes a time."""
+        job, queued = self._column["id"], self._column["queued_at"]
+        numbered = "int" in self._types[self.names[0]].lower()
+        if self._example is not None and not numbered:
+            return None
+        query = f"SELECT {job}, {queued} FROM {self._table} ORDER BY {job} DESC LIMIT 20"
+        newest = self._server.rows(query)
+        if self._example is None and newest:
+            self._example = self._checked([stamp for _, stamp in newest])
+        return newest[0][0] if newest and isinstance(newest[0][0], int) else None
+
+    def active(self, since: float | None, above: int | None, ordered: bool) -> Iterator[list[Row]]:
+        """Rows that are open or ended at `since` or later, of those with an id `above` this."""
+        conditions: list[str] = []
+        values: list[object] = []
+        if since is not None and self._example is not None:
+            either = self._open()
+            for field in self._end_times():
+                condition, bounds = self._not_before(field, since)
+                either.append(condition)
+                values += bounds
+            conditions.append(f"({' OR '.join(either)})")
+        if above is not None:
+            conditions.append(f"{self._column['id']} > {above:d}")
+        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        order = f" ORDER BY {self._column['queued_at']}" if ordered else ""
+        return self._server.chunks(self._select + where + order, values)
+
+    def with_ids(self, ids: list[Any]) -> Iterator[list[Row]]:
+        for first in range(0, len(ids), MOST_IDS):
+            some = ids[first : first + MOST_IDS]
+            marks = ", ".join([self._server.mark] * len(some))
+            yield self._server.rows(f"{self._select} WHERE {self._column['id']} IN ({marks})", some)
+
+    def _open(self) -> list[str]:
+        """Conditions, any of which makes a row one that may not have ended."""
+        column = self._column
+        unended = [self._unset(f) for f in ("finished_at", "cancelled_at") if f in column]
+        if failed := column.get("failed_at"):
+            again = [f"{column[f]} > {failed}" for f in ("run_at", "started_at") if f in column]
+            unended.append(f"({' OR '.join([self._unset('failed_at'), *again])})")
+        if "status" not in column:
+            return [f"({' AND '.join(unended) or '1 = 1'})"]
+        status = f"LOWER(CAST({column['status']} AS {self._server.text_type}))"
+        words = {step: ", ".join(f"'{word}'" for word in STATUSES[step]) for step in STATUSES}
+        ended = ", ".join(words.pop(step) for step in ENDINGS)
+        unended.append(f"COALESCE({status}, '') NOT IN ({ended})")
+        return [f"({' AND '.join(unended)})", f"{status} IN ({', '.join(words.values())})"]
+
+    def _unset(self, field: JobField) -> str:
+        column = self._column[field]
+        if isinstance(self._example, datetime):
+            return f"{column} IS NULL"
+        blank = "''" if isinstance(self._example, str) else "0"
+        return f"({column} IS NULL OR {column} = {blank})"
+
+    def _end_times(self) -> list[JobField]:
+        fields = [field for field in _END_TIMES if field in self._column]
+        if "status" in self._column:  # which can end a job without a time of its own
+            fields.append("updated_at" if "updated_at" in self._column else "started_at")
+        return fields
+
+    def _not_before(self, field: JobField, since: float) -> tuple[str, list[object]]:
+        """The bare column against a value of its own kind, so that an index can serve."""
+        example, mark = self._example, self._server.mark
+        condition = f"{self._column[field]} >= {mark}"
+        local = datetime.fromtimestamp(int(since), self._zone)
+        if isinstance(example, datetime):
+            return condition, [self._server.moment(local, self._types[self.reader.columns[field]])]
+        if not isinstance(example, str) or "-" not in example:
+            unit = round(float(example) / from_epoch(float(example)))
+            return condition, [
+                str(int(since) * unit) if isinstance(example, str) else int(since) * unit
+            ]
+        day = (local - timedelta(days=1)).date().isoformat()  # text sorts by day in any spelling
+        if not isinstance(self._server, Sqlite):
+            return condition, [day]
+        exact = f"COALESCE(julianday({self._column[field]}) >= julianday(?), 1)"
+        bound = local.replace(tzinfo=None) if _is_zoneless(example) else local
+        return f"({condition} AND {exact})", [day, bound.isoformat(" ")]
+
+    def _checked(self, stamps: list[object]) -> object:
+        """The first that is a time, once its zone is beyond doubt."""
+        column, mistake = self.reader.columns["queued_at"], self._server.address.mistake
+        stamp = next(filter(_is_time, stamps), None)
+        if stamp is None:
+            raise mistake(f"{column} holds {shown(stamps[0])}, not a time; set queued_at=COLUMN")
+        if self._settings.timezone or not _is_zoneless(stamp):
+            return stamp
+        ahead = Times(UTC)[stamp] - self._server.now()
+        if ahead > MOST_AHEAD:
+            doubt = f"its newest row would be {duration(ahead)} in the future in UTC"
+        elif self._server.off_utc:
+            doubt = "the server is not set to UTC"
+        else:
+            return stamp
+        raise mistake(
+            f"{column} states no time zone, and {doubt}; "
+            "say which it is in, such as timezone=UTC or timezone=Europe/Berlin"
+        )
+
+
+def _is_time(stamp: object) -> bool:
+    try:
+        return Times(UTC)[stamp] > 0
+    except MALFORMED:
+        return False
+
+
+def _is_zoneless(stamp: object) -> bool:
+    return Times(UTC)[stamp] != Times(zone_named("Etc/GMT-1"))[stamp]

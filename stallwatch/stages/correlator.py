@@ -1,0 +1,71 @@
+"""The second stage: a share of the clusters, with their diagnoses and incidents."""
+
+from functools import lru_cache, partial
+from itertools import groupby
+from math import ceil, inf
+from zlib import crc32
+
+from msgspec import Struct
+
+from stallwatch.incidents.manager import IncidentManager
+from stallwatch.schemas.findings import Report
+from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.records import Subject
+from stallwatch.schemas.settings import Settings
+from stallwatch.shards import snapshot
+from stallwatch.shards.guard import Guard
+from stallwatch.shards.policies import policy_for
+
+DESKS = 4
+
+
+def desk_for(subject: Subject) -> int:
+    return crc32(subject.cluster.encode()) % DESKS
+
+
+class State(Struct):
+    boards: dict[str, IncidentManager] = {}
+    publishing: bool = False
+
+
+class Correlator:
+    def __init__(
+        self, settings: Settings, saved: bytes | None = None, publish_from: float = -inf
+    ) -> None:
+        """Until `publish_from` it only catches up; it then opens what is still open."""
+        self.state = snapshot.load(saved, State) if saved else State()
+        self.state.publishing |= publish_from == -inf
+        tick = settings.time.tick
+        self._first_tick = -inf if self.state.publishing else ceil(publish_from / tick) * tick
+        self.guard = Guard()
+        self.judge_by(settings)
+
+    def judge_by(self, settings: Settings) -> None:
+        self._policies = lru_cache(maxsize=2**16)(partial(policy_for, settings=settings))
+
+    def held(self) -> list[str]:
+        return [life.id for board in self.state.boards.values() for life in board.lives.values()]
+
+    def snapshot(self) -> bytes:
+        return snapshot.save(self.state)
+
+    def advance(
+        self, ticks: list[tuple[float, list[Report]]], clock: float
+    ) -> list[tuple[float, list[Incident]]]:
+        if not self.state.publishing and self._first_tick <= clock:
+            ticks = sorted(({self._first_tick: []} | dict(ticks)).items())
+        return [(end, messages) for end, reports in ticks if (messages := self._tick(end, reports))]
+
+    def _tick(self, now: float, reports: list[Report]) -> list[Incident]:
+        state, excuse, messages = self.state, self.guard.excuse, []
+        reports = sorted(reports, key=lambda report: (report.subject.cluster, report.subject))
+        for name, own in groupby(reports, key=lambda report: report.subject.cluster):
+            board = state.boards.setdefault(name, IncidentManager())
+            messages += board.step(now, list(own), self._policies, state.publishing, excuse)
+            if not any(board.reports.values()):
+                del state.boards[name]
+        if not state.publishing and now >= self._first_tick:
+            state.publishing = True
+            for board in state.boards.values():
+                messages += board.news(now, list(board.lives), self._policies, set(), excuse)
+        return messages

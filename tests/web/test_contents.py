@@ -1,0 +1,111 @@
+"""What a report holds."""
+
+import random
+from datetime import time
+
+import pytest
+from msgspec.structs import replace
+
+from stallwatch.schemas.incident import Cause
+from stallwatch.schemas.policy import Mute
+from stallwatch.schemas.records import Subject
+from stallwatch.web import recorder as recording
+from stallwatch.web.charts import CHARTS
+from stallwatch.web.thinning import thin
+from stallwatch.web.traces import Traces
+from tests.scenarios.harness import configured, incidents
+from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
+from tests.web.pages import data_of, healthy, line, recorded, report, stopped, subject_of
+
+QUEUE = Subject("sqs", "acct/eu", "mail")
+
+
+def test_the_charts_hold_the_numbers_that_came_in():
+    records = stopped(scale=1234)
+    trace = subject_of(report(records), "mail")["trace"]
+    for signal, reading in [("waiting", "waiting"), ("oldest_age", "age"), ("started", "started")]:
+        sent = {r.ts: r.value for r in records if r.series.signal == signal}
+        drawn = {at: value for at, value in line(trace, reading).items() if value is not None}
+        assert len(drawn) >= len(sent) - 1  # the first count has no known length
+        assert drawn.items() <= sent.items()
+
+
+def test_being_recorded_changes_no_incident():
+    assert recorded(stopped())[1] == incidents(stopped()) != []
+
+
+def test_lost_samples_are_a_gap_and_a_signal_that_never_came_is_no_line():
+    records = [r for r in healthy(without=["running"]) if not 20 < (r.ts - EPOCH) / MINUTE < 24]
+    trace = subject_of(report(records), "calm")["trace"]
+    times = list(line(trace, "waiting"))
+    assert [times[gap] - EPOCH for gap in trace["gaps"]] == [24 * MINUTE]
+    assert "running" not in trace["highs"]
+
+
+def test_a_cluster_without_isr_meters_has_no_line_of_zeros_for_them():
+    cluster = Subject("kafka", "prod", "prod")
+    records = [sample(cluster, t, "under_replicated", 0, instance="1") for t in range(0, 600, 30)]
+    lines = subject_of(report(records), "prod")["trace"]["highs"]
+    assert "under_replicated" in lines
+    assert lines.keys().isdisjoint({"shrinks", "expands", "offline", "controllers"})
+
+
+def test_a_week_in_a_hundred_points_keeps_one_minutes_peak_and_dip_and_a_detailed_hour():
+    traces, dice = Traces(), random.Random(1)
+    odd = {3 * DAY + HOUR: 98_000, 5 * DAY + MINUTE: 0}
+    for t in range(0, 7 * DAY, MINUTE):
+        value = odd.get(t, dice.randint(100, 200))
+        traces.add(QUEUE, EPOCH + t - 90, EPOCH + t, {"waiting": value})
+    trace = thin(traces.read(QUEUE), 100, [(EPOCH + DAY, EPOCH + DAY + HOUR, 120)])
+    highs = line(trace, "waiting")
+    assert len(highs) < 170
+    assert max(highs.values()) == 98_000
+    assert min(low for low in trace["lows"]["waiting"] if low is not None) == 0
+    assert highs.keys() >= set(range(EPOCH + DAY + MINUTE, EPOCH + DAY + HOUR, MINUTE))
+    assert trace["gaps"] == []
+
+
+def test_every_cause_that_comes_of_numbers_has_a_chart():
+    proved = {Cause(name) for chart in CHARTS.values() for name in chart.proves.split()}
+    assert set(Cause) - proved == {Cause.SOURCE_SILENT, Cause.MONITOR_BLIND}
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [
+        ({"ignore": True}, "The settings ignore it."),
+        ({"mute": (Mute(time(0), time(6)),)}, "It is muted from 00:00 to 06:00 UTC."),
+    ],
+)
+def test_a_setting_that_kept_a_fault_quiet_is_named(setting, reason):
+    html = report(stopped(), configured(**setting))
+    reasons = subject_of(html, "mail")["reasons"]
+    assert data_of(html)["pages"] == 0
+    assert reasons[0] == reason
+    assert any(each.startswith("Found at 2026-01-05 00:4") for each in reasons)
+
+
+def test_detail_gives_way_to_the_size_limit_and_the_page_goes_last(monkeypatch):
+    records = stopped()
+    for n in range(12):
+        records += healthy(f"calm-{n}", scale=7 * n + 1001)
+    recorder, messages = recorded(records)
+    whole = recorder.render(messages)
+    limit = (len(whole) + len(report([]))) // 2
+    monkeypatch.setattr(recording, "MOST_BYTES", limit)
+    small = recorder.render(messages)
+    assert len(small) <= limit < len(whole)
+    assert len(data_of(small)["incidents"]) == 1
+    assert len(data_of(small)["subjects"]) == 13
+    assert max(subject_of(small, "mail")["trace"]["highs"]["waiting"]) == max(
+        subject_of(whole, "mail")["trace"]["highs"]["waiting"]
+    )
+
+
+def test_of_too_many_incidents_pages_are_kept_and_the_rest_are_counted(monkeypatch):
+    recorder, messages = recorded(stopped())
+    notes = [replace(messages[0], id=f"n{n}", severity="info") for n in range(9)]
+    monkeypatch.setattr(recording, "MOST_INCIDENTS", 3)
+    data = data_of(recorder.render(notes + messages))
+    assert (data["incidentCount"], len(data["incidents"])) == (10, 3)
+    assert messages[0].id in [incident["id"] for incident in data["incidents"]]
