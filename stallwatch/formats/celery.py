@@ -1,7 +1,7 @@
 """Celery's task events. Their arguments and results are never read."""
 
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.job_errors import error_of
+from stallwatch.formats.jobs.errors import error_of
 from stallwatch.formats.limits import text
 from stallwatch.schemas.records import JobEvent, JobStep, System
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from stallwatch.formats.heads import Heads
-from stallwatch.formats.job_rows import JobRows
+from stallwatch.formats.jobs.rows import JobRows
 from stallwatch.formats.labels import Labels
 from stallwatch.formats.limits import MALFORMED, MAX_CACHED, MAX_SERIES_CACHED, MAX_VALUE, text, why
 from stallwatch.formats.naming import Named, Naming

@@ -7,8 +7,9 @@ from itertools import chain
 from pathlib import PurePath
 from typing import BinaryIO
 
-from stallwatch.formats import job_tables, payload, quick, recognise, sidekiq_log
+from stallwatch.formats import payload, quick, recognise, sidekiq_log
 from stallwatch.formats.context import Context
+from stallwatch.formats.jobs.changes import end_dump
 from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError
 from stallwatch.formats.tables.reader import read_table
 from stallwatch.formats.unpacking import (
@@ -48,7 +49,7 @@ def read_file(stream: BinaryIO, context: Context) -> Iterator[Batch]:
             context.note(f"the recording is cut off, and was read up to line {context.line:,}")
         else:
             context.reject(f"{error}, and was read up to here")
-    job_tables.end_dump(context)
+    end_dump(context)
 
 
 def _read(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:

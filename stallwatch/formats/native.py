@@ -5,7 +5,7 @@ from typing import get_args
 import orjson
 
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.job_errors import error_of
+from stallwatch.formats.jobs.errors import error_of
 from stallwatch.formats.labels import Labels
 from stallwatch.formats.limits import MAX_KINDS, BadRecordError, attempt_of, number, shown, text
 from stallwatch.formats.naming import Named

@@ -16,7 +16,7 @@ from msgspec import Meta, Raw, Struct, json, msgpack
 from stallwatch.formats import cloudwatch
 from stallwatch.formats.context import Context
 from stallwatch.formats.heads import OPENING, SEAM, Tail, read_tail
-from stallwatch.formats.job_errors import error_of
+from stallwatch.formats.jobs.errors import error_of
 from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_TEXT, MAX_VALUE
 from stallwatch.formats.naming import Named
 from stallwatch.schemas.records import JobEvent, JobStep, Sample, System

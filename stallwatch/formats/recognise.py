@@ -8,7 +8,6 @@ from stallwatch.formats import (
     aws_cli,
     celery,
     cloudwatch,
-    job_tables,
     native,
     otlp,
     prometheus_query,
@@ -19,6 +18,7 @@ from stallwatch.formats import (
     vector,
 )
 from stallwatch.formats.context import Context, Json
+from stallwatch.formats.jobs.changes import is_job_table, read_change, read_row
 from stallwatch.formats.limits import BadRecordError, shown
 
 Reader = Callable[[Json, Context], None]
@@ -37,10 +37,10 @@ JSON_FORMATS: list[tuple[set[str], str, Reader]] = [
     ({"name", "fields"}, "Telegraf JSON", telegraf.read_json),
     ({"metrics"}, "Telegraf JSON", telegraf.read_batch),
     ({"resourceMetrics"}, OTLP, otlp.read_json),
-    ({"op", "after"}, "Debezium", job_tables.read_change),
-    ({"op", "before"}, "Debezium", job_tables.read_change),
-    ({"__op"}, "Debezium", job_tables.read_row),
-    ({"__deleted"}, "Debezium", job_tables.read_row),
+    ({"op", "after"}, "Debezium", read_change),
+    ({"op", "before"}, "Debezium", read_change),
+    ({"__op"}, "Debezium", read_row),
+    ({"__deleted"}, "Debezium", read_row),
     ({"type", "clock"}, "Celery events", celery.read),
     ({"type", "uuid", "timestamp"}, "Celery events", celery.read),
     ({"MetricDataResults"}, "AWS CLI", aws_cli.read_metric_data),
@@ -86,8 +86,8 @@ def _format_of(value: Json, context: Context) -> tuple[str, Reader | None]:
             return name, read
     if "kind" in value and keys & _VECTOR_TYPES:
         return "Vector", vector.read
-    if context.tables.get(tuple(value)) or job_tables.is_job_table(value, context):
-        return "job table", job_tables.read_row
+    if context.tables.get(tuple(value)) or is_job_table(value, context):
+        return "job table", read_row
     if context.is_log:
         return SIDEKIQ_LOG, None
     listed = ", ".join(map(shown, list(keys)[:6])) or "none"

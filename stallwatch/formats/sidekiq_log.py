@@ -3,7 +3,7 @@
 import re
 
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.job_errors import error_of
+from stallwatch.formats.jobs.errors import error_of
 from stallwatch.formats.limits import BadRecordError, number, text
 from stallwatch.schemas.policy import DAY
 from stallwatch.schemas.records import JobEvent, JobStep, System

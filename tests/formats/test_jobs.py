@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from stallwatch.formats.job_rows import JobRows
+from stallwatch.formats.jobs.rows import JobRows
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from tests.formats.reading import NOW, Read, iso, lines

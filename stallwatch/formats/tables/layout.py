@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from stallwatch.formats.job_rows import is_null
+from stallwatch.formats.jobs.rows import is_null
 from stallwatch.formats.labels import BROKER, CLUSTER, PROCESS, SUBJECT, mentioned, plain
 from stallwatch.formats.limits import BadRecordError
 from stallwatch.formats.names.vocabulary import meaning

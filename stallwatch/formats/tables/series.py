@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stallwatch.formats.context import Context
-from stallwatch.formats.job_rows import is_null
+from stallwatch.formats.jobs.rows import is_null
 from stallwatch.formats.labels import plain
 from stallwatch.formats.limits import MALFORMED, BadRecordError, shown, why
 from stallwatch.formats.naming import Named

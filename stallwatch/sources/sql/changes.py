@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from stallwatch.formats.job_rows import ENDINGS, JobRows, held_in
+from stallwatch.formats.jobs.rows import ENDINGS, JobRows, held_in
 from stallwatch.formats.limits import MALFORMED, why
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.input import JobField

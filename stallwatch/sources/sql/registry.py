@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from stallwatch.formats.job_columns import USUAL
+from stallwatch.formats.jobs.columns import USUAL
 from stallwatch.formats.limits import MAX_KINDS
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import ALL_QUEUES, Registry, Subject, System

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from stallwatch.formats.job_rows import ENDINGS, STATUSES, JobRows
+from stallwatch.formats.jobs.rows import ENDINGS, STATUSES, JobRows
 from stallwatch.formats.limits import MALFORMED, shown
 from stallwatch.formats.times import Times, from_epoch, zone_named
 from stallwatch.schemas.input import Input, JobField

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from stallwatch.formats import native
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.job_columns import TIME_FIELDS, match_columns
-from stallwatch.formats.job_rows import JobRows, is_null
-from stallwatch.formats.job_tables import read_dumped
+from stallwatch.formats.jobs.changes import read_dumped
+from stallwatch.formats.jobs.columns import TIME_FIELDS, match_columns
+from stallwatch.formats.jobs.rows import JobRows, is_null
 from stallwatch.formats.labels import plain
 from stallwatch.formats.limits import MALFORMED, BadRecordError, why
 from stallwatch.formats.tables.dates import Dates

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.job_columns import NEEDED, match_columns
-from stallwatch.formats.job_rows import ENDINGS, JobRows, Row
+from stallwatch.formats.jobs.columns import NEEDED, match_columns
+from stallwatch.formats.jobs.rows import ENDINGS, JobRows, Row
 from stallwatch.formats.limits import BadRecordError, shown
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import DAY

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from stallwatch.formats.job_columns import TIME_FIELDS, job_columns
-from stallwatch.formats.job_errors import error_of
+from stallwatch.formats.jobs.columns import TIME_FIELDS, job_columns
+from stallwatch.formats.jobs.errors import error_of
 from stallwatch.formats.labels import plain
 from stallwatch.formats.limits import MAX_CACHED, BadRecordError, attempt_of, text
 from stallwatch.formats.times import Times, zone_named

@@ -1,0 +1,1 @@
+"""Job tables: their rows as job events, whether dumped, streamed or polled."""
