@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from rigs.process import STALLWATCH, scratch
 from stallwatch.schemas.records import Sample
-from tests.engine.product import write
 from tests.scenarios.world import HOUR
+from tests.support.product import write
 from tests.tuning.fleet import fleet, labels_text
 
 REPEATS = 4  # of the fleet's 5.5 hours

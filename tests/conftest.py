@@ -1,4 +1,4 @@
-"""Real servers. Where one is missing its tests skip and say why; in CI they fail."""
+"""Fixtures for all. Where a real server is missing its tests skip and say why; in CI they fail."""
 
 import os
 from contextlib import ExitStack, contextmanager
@@ -10,6 +10,8 @@ from rigs.kafka import kafka_cluster
 from rigs.process import Unavailable
 from rigs.prometheus import prometheus
 from rigs.sidekiq import sidekiq as sidekiq_rig
+from tests.support.product import Service, morning_records, stallwatch, write
+from tests.support.topics import Reader
 
 
 @contextmanager
@@ -69,3 +71,41 @@ def start_prometheus(start_rig):
 def sidekiq(start_rig):
     """Sidekiq on an empty Redis: `.redis_url`, `.worker()`, `.push()`, `.ruby()`."""
     return start_rig(sidekiq_rig(start_rig(databases.redis()).url))
+
+
+@pytest.fixture(autouse=True)
+def nowhere_else(tmp_path, monkeypatch):
+    """No test finds a stallwatch.toml, or leaves state, outside its own folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def morning_file(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("morning") / "morning.jsonl", morning_records())
+
+
+@pytest.fixture(scope="session")
+def morning_messages(morning_file):
+    return stallwatch("replay", morning_file, "--json", cwd=morning_file.parent).stdout
+
+
+@pytest.fixture
+def reader():
+    made = []
+    yield lambda *arguments, **options: made.append(Reader(*arguments, **options)) or made[-1]
+    for each in made:
+        each.feed.close()
+
+
+@pytest.fixture
+def service(tmp_path):
+    made = []
+
+    def make(*arguments):
+        made.append(Service(tmp_path, *arguments))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.kill()

@@ -13,7 +13,7 @@ from stallwatch.formats.native import encode
 from stallwatch.schemas.errors import UserError
 from tests.destinations.incidents import eventually, message, resolved, saved
 from tests.destinations.servers import ROUTING_KEY, SECRET, PagerDuty, Slack, Verifier
-from tests.engine.product import HURRIED, Service, busy_queue, stallwatch
+from tests.support.product import HURRIED, Service, busy_queue, stallwatch
 
 LIVES = [message("a"), message("b", severity="warning"), message("a"), resolved("a")]
 

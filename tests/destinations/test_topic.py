@@ -14,7 +14,7 @@ from stallwatch.reader import read
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.kafka.alerts_topic import AlertsReader
 from tests.destinations.incidents import eventually, message, resolved
-from tests.engine.product import stallwatch
+from tests.support.product import stallwatch
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from stallwatch.cli.main import stallwatch
 from tests.destinations.incidents import message, saved
 from tests.docs.generate import ROOT
 from tests.docs.test_docs import PAGES, commands
-from tests.engine.product import depth, write
+from tests.support.product import depth, write
 
 TIMES = range(1772701200, 1772703000, 60)
 WRITTEN = ("--write", "--write-labels")

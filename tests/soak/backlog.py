@@ -8,7 +8,7 @@ from contextlib import closing
 
 from rigs.process import wait_until
 from stallwatch.formats.limits import MIB
-from tests.engine.product import busy_queue, messages, stallwatch, write
+from tests.support.product import busy_queue, messages, stallwatch, write
 
 JOBS = int(os.environ.get("JOBS", "5000000"))
 CAP = (1024 * MIB, 1024 * MIB)

@@ -4,7 +4,7 @@ import resource
 
 from stallwatch.formats.limits import MIB
 from stallwatch.shards.shard import MOST_SUBJECTS
-from tests.engine.product import busy_queue, stallwatch, story, write
+from tests.support.product import busy_queue, stallwatch, story, write
 
 CAP = (4096 * MIB, 4096 * MIB)
 

@@ -16,8 +16,8 @@ from stallwatch.flows.state import State
 from stallwatch.formats.native import encode
 from stallwatch.schemas.records import JobEvent, Subject
 from stallwatch.schemas.settings import Settings, Time
-from tests.engine.product import Service
-from tests.engine.topics import Topic
+from tests.support.product import Service
+from tests.support.topics import Topic
 
 KILLS = int(os.environ.get("KILLS", "100"))
 QUEUES, PARTITIONS, STEP = 24, 4, 0.2

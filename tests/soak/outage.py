@@ -3,8 +3,8 @@
 import time
 
 from rigs.kafka import kafka_cluster
-from tests.engine.product import busy_queue, story
-from tests.engine.topics import Topic
+from tests.support.product import busy_queue, story
+from tests.support.topics import Topic
 
 
 def test_the_broker_is_down_for_over_a_minute(start_rig, service):

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.engine.product import complaint, messages, stallwatch, write
+from tests.support.product import complaint, messages, stallwatch, write
 from tests.tuning.fleet import fleet, labels_text
 
 OWN_SETTINGS = '# Ours\n[defaults]\nlabels = { team = "platform" }\n'

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.product import messages, stallwatch
+from tests.support.product import messages, stallwatch
 
 NAB = Path(__file__).parents[3] / "shared" / "nab"
 

@@ -9,9 +9,9 @@ from rigs.process import HOST, free_port
 from stallwatch.schemas.records import Subject
 from stallwatch.tuning.score import Label, score
 from stallwatch.web.status import Status
-from tests.engine.product import HURRIED, Service, busy_queue
 from tests.scenarios.harness import configured, incidents
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
+from tests.support.product import HURRIED, Service, busy_queue
 from tests.web.pages import healthy, recorded, report, stopped
 
 HOSTILE = [

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from stallwatch.destinations.wire import as_json
-from tests.engine.product import complaint, messages, stallwatch, write
 from tests.scenarios.harness import incidents
+from tests.support.product import complaint, messages, stallwatch, write
 from tests.web.pages import data_of, healthy, stopped
 
 

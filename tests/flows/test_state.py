@@ -13,7 +13,7 @@ from stallwatch.formats.native import encode
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.settings import Settings, Time
-from tests.engine.product import (
+from tests.support.product import (
     HURRIED,
     busy_queue,
     complaint,

@@ -20,8 +20,8 @@ from stallwatch.schemas.settings import Settings
 from stallwatch.sources.kafka.msk import Tokens
 from stallwatch.sources.urls import Address
 from tests.conftest import required
-from tests.engine.product import HURRIED, busy_queue, complaint, depth, story
-from tests.engine.topics import Reader, Topic
+from tests.support.product import HURRIED, busy_queue, complaint, depth, story
+from tests.support.topics import Reader, Topic
 
 PASSWORD = "s3cret-pw"
 JAVA_SECURITY = "org.apache.kafka.common.security"

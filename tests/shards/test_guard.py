@@ -12,8 +12,8 @@ from stallwatch.service.run import run
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.shard import Shard
 from stallwatch.shards.subject_state import SubjectState
-from tests.engine.product import busy_queue, messages, write
 from tests.scenarios.harness import incidents
+from tests.support.product import busy_queue, messages, write
 
 RECORDS = [
     event

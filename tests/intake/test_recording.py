@@ -7,7 +7,7 @@ from stallwatch.cli.demo import START
 from stallwatch.formats.native import encode
 from stallwatch.intake.segments import segments_in
 from stallwatch.schemas.policy import MINUTE
-from tests.engine.product import (
+from tests.support.product import (
     busy_queue,
     complaint,
     morning_records,

@@ -13,8 +13,8 @@ from stallwatch.destinations.wire import from_json
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
-from tests.engine.product import HURRIED, busy_queue, messages
-from tests.engine.topics import Topic
+from tests.support.product import HURRIED, busy_queue, messages
+from tests.support.topics import Topic
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from stallwatch.formats.limits import MAX_LABELS, MAX_MESSAGE_BYTES, MAX_TEXT, M
 from stallwatch.schemas.settings import Settings
 from stallwatch.service.run import run
 from stallwatch.shards import shard
-from tests.engine.product import HURRIED, busy_queue, complaint, depth, messages, story, write
-from tests.engine.topics import Topic
+from tests.support.product import HURRIED, busy_queue, complaint, depth, messages, story, write
+from tests.support.topics import Topic
 
 SECRET = "card-4111"
 

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from stallwatch.cli.main import stallwatch as commands
 from stallwatch.cli.schema import json_schema
-from tests.engine.product import complaint, messages, stallwatch
+from tests.support.product import complaint, messages, stallwatch
 
 
 def validator(name):

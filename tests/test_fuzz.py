@@ -34,9 +34,9 @@ from stallwatch.sources.kafka.topic import Topic
 from stallwatch.sources.opening import refuse_merging
 from stallwatch.sources.urls import Address, public_name
 from stallwatch.tuning.labels import read_labels
-from tests.engine.product import busy_queue, depth, morning_records, stallwatch, write
 from tests.formats.test_bad_input import ODD_VALUES, with_bytes_changed
 from tests.scenarios.harness import incidents
+from tests.support.product import busy_queue, depth, morning_records, stallwatch, write
 
 TRIES = int(os.environ.get("FUZZ", "200"))
 TOML_VALUES = [
@@ -63,7 +63,7 @@ def test_settings(tmp_path, monkeypatch):
         at = chance.choice([*re.finditer(rb"(?m)(?<== )(.+$|\"[^\"]*\")", data)])
         return data[: at.start()] + chance.choice(TOML_VALUES).encode() + data[at.end() :]
 
-    docs = (Path(__file__).parents[2] / "docs").rglob("*.md")
+    docs = (Path(__file__).parents[1] / "docs").rglob("*.md")
     seeds = sorted(s for d in docs for s in re.findall(rb"(?s)```toml\n(.*?)```", d.read_bytes()))
     accepted, path = 0, tmp_path / "settings.toml"
     for data in variants([s.replace(b"${", b"$${") for s in seeds], *[with_another_value] * 3):

@@ -6,8 +6,8 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from rigs.kafka import BOTH_ROLES, kafka_cluster
 from rigs.process import wait_until
-from tests.engine.product import HURRIED, ago, busy_queue, depth, messages, story
-from tests.engine.topics import Topic
+from tests.support.product import HURRIED, ago, busy_queue, depth, messages, story
+from tests.support.topics import Topic
 
 
 def block(topic, name, partition=0):

@@ -20,7 +20,7 @@ from stallwatch.formats.native import encode
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.kafka import feed as kafka_feed
-from tests.engine.product import (
+from tests.support.product import (
     HURRIED,
     ago,
     busy_queue,
@@ -32,7 +32,7 @@ from tests.engine.product import (
     story,
     write,
 )
-from tests.engine.topics import Topic, read_all
+from tests.support.topics import Topic, read_all
 
 
 def scattered(record):

@@ -19,7 +19,7 @@ from stallwatch.formats.native import encode
 from stallwatch.schemas.records import Form, Freeze, Registry, Sample, Series, Subject
 from stallwatch.shards.shard import SHARDS
 from stallwatch.stages.parcel import Parcel
-from tests.engine.product import HURRIED, complaint, morning_records, stallwatch, write
+from tests.support.product import HURRIED, complaint, morning_records, stallwatch, write
 from tests.web.pages import data_of
 
 

@@ -1,6 +1,6 @@
 """Writes the state and the recordings that every later release must open.
 
-    python -m tests.engine.kept
+    python -m tests.versions.kept
 
 Before the first release that is for any change of their form. After it, they stay as they are.
 """
@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 from stallwatch.cli.demo import START
 from stallwatch.flows.state import VERSION
 from stallwatch.schemas.policy import MINUTE
-from tests.engine.product import morning_records, stallwatch, write
+from tests.support.product import morning_records, stallwatch, write
 
-KEPT = Path(__file__).with_name("versions")
+KEPT = Path(__file__).parent
 FIRST, CUT, LAST = (START + minutes * MINUTE for minutes in (40, 55, 75))
 
 

@@ -14,7 +14,7 @@ from stallwatch.intake.reader_pool import read_together
 from stallwatch.schemas.records import Freeze, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.files.source import lines_in
-from tests.engine.product import depth, morning_records, write
+from tests.support.product import depth, morning_records, write
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
 RATE = (

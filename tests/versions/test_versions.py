@@ -1,12 +1,12 @@
-"""What each release stored, as `python -m tests.engine.kept` wrote it."""
+"""What each release stored, as `python -m tests.versions.kept` wrote it."""
 
 import shutil
 
 import pytest
 
 from stallwatch.flows.state import VERSION
-from tests.engine.kept import KEPT
-from tests.engine.product import messages, stallwatch
+from tests.support.product import messages, stallwatch
+from tests.versions.kept import KEPT
 
 
 @pytest.fixture(params=range(1, VERSION + 1))

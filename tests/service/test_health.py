@@ -16,7 +16,7 @@ from stallwatch.schemas.settings import Settings, Time
 from stallwatch.service import health, server
 from stallwatch.service.live import Following
 from stallwatch.stages.parcel import Parcel
-from tests.engine.product import HURRIED, busy_queue, depth, messages
+from tests.support.product import HURRIED, busy_queue, depth, messages
 
 PAGES = {"/": lambda: server.Answer(b"here"), "/broken": lambda: 1 / 0}
 

@@ -11,7 +11,7 @@ from stallwatch.destinations.outbox import Outbox
 from stallwatch.destinations.story import Story
 from stallwatch.schemas.incident import Advice, Cause, Incident
 from stallwatch.schemas.records import Subject
-from tests.engine.product import messages
+from tests.support.product import messages
 
 
 def message(seq, status, at, summary="Stuck."):

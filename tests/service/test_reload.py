@@ -9,7 +9,7 @@ import pytest
 from rigs.process import STALLWATCH
 from stallwatch.schemas.records import Form, Sample, Series, Subject
 from stallwatch.schemas.vocabulary import Queue
-from tests.engine.product import HURRIED, busy_queue, messages, stallwatch
+from tests.support.product import HURRIED, busy_queue, messages, stallwatch
 
 MAIL = Subject("jobs", "test", "mail")
 

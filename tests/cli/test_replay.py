@@ -14,7 +14,7 @@ from stallwatch.intake import spill_file as shelf
 from stallwatch.intake import spool
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.settings import Settings
-from tests.engine.product import (
+from tests.support.product import (
     MORNING_CAUSES,
     complaint,
     depth,
