@@ -12,7 +12,7 @@ from rigs import databases
 from rigs.process import scratch
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.poller import Order
+from stallwatch.sources.poller import ReadRequest
 from stallwatch.sources.sql.source import Sql
 from stallwatch.sources.urls import Address
 from tests.sources.job_tables import USUAL, Table
@@ -47,7 +47,7 @@ def measure(table: Table, variant: str) -> None:
         timed(lambda: table.run("SELECT count(*) FROM JOBS WHERE args IS NULL")) for _ in range(5)
     )
     address = Address(f"{table.server_url}?table={table.name}")
-    with closing(Sql(Order(address, Settings(), Tally(), None, live=True))) as poller:
+    with closing(Sql(ReadRequest(address, Settings(), Tally(), None, live=True))) as poller:
         polls = []
         for _ in range(2 + POLLS):
             polls.append(timed(lambda: list(poller.poll())))

@@ -17,8 +17,14 @@ from pathlib import Path
 from msgspec import DecodeError
 
 from stallwatch.destinations.wire import from_json
+from stallwatch.formats.framing.compression import (
+    UTF8_MARK,
+    WIDE_MARKS,
+    as_text,
+    chunks_of,
+    gathered,
+)
 from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError
-from stallwatch.formats.unpacking import UTF8_MARK, WIDE_MARKS, as_text, chunks_of, gathered
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.settings import Settings

@@ -90,7 +90,7 @@ def replay(
     from stallwatch.cli import scoring
     from stallwatch.cli.replay import replay
     from stallwatch.cli.report import ReportFile
-    from stallwatch.sources.folders import check_free
+    from stallwatch.folders import check_free
 
     file = ReportFile(report) if report else None
     if (max_missed or max_false) and not labels:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stallwatch.destinations.story import subject_words
+from stallwatch.folders import check_free, write_whole
 from stallwatch.formats.limits import MIB
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.errors import UserError
@@ -15,7 +16,6 @@ from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count, duration, printable
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.folders import check_free, write_whole
 from stallwatch.tuning.labels import OUTSIDE, draft_labels, place_labels, read_labels
 from stallwatch.tuning.pages import pages
 from stallwatch.tuning.score import Fault, Label, Score, score

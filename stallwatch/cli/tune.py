@@ -10,10 +10,10 @@ from stallwatch.cli.config import DEFAULT_PATH
 from stallwatch.cli.once import read_once
 from stallwatch.cli.progress import Progress
 from stallwatch.cli.scoring import details, judged, load_labels, totals, when
+from stallwatch.folders import check_free, write_whole
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import count, duration, listing, printable
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.folders import check_free, write_whole
 from stallwatch.tuning.bench import Bench
 from stallwatch.tuning.knobs import spelled, toml_lines
 from stallwatch.tuning.labels import OUTSIDE

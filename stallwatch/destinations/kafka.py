@@ -11,10 +11,10 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from stallwatch.destinations.wire import as_json, cloudevents_headers, from_json
+from stallwatch.folders import digest
 from stallwatch.formats.limits import MALFORMED
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.folders import digest
 from stallwatch.sources.kafka.alerts_topic import AlertsReader
 from stallwatch.sources.kafka.topic import ANSWER_SECONDS, Topic
 from stallwatch.sources.opening import is_path

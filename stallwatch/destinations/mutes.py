@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec import DecodeError, json
 from msgspec.structs import replace
 
+from stallwatch.folders import digest, state_home, write_whole
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.receivers import Hush
 from stallwatch.schemas.records import Subject
-from stallwatch.sources.folders import digest, state_home, write_whole
 
 log = logging.getLogger(__name__)
 

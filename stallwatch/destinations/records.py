@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Protocol
 
+from stallwatch.folders import check_free
 from stallwatch.formats.native import encode
 from stallwatch.intake.recording import Recording
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.folders import check_free
 
 
 class Store(Protocol):

@@ -10,10 +10,10 @@ from stallwatch.destinations.destination import Clock
 from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.receivers import KINDS
 from stallwatch.destinations.sender import Sender
+from stallwatch.folders import digest
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.receivers import Filter, Receiver
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.folders import digest
 
 log = logging.getLogger(__name__)
 

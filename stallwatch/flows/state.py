@@ -11,10 +11,10 @@ from tempfile import TemporaryFile
 from bytewax.recovery import init_db_dir
 from msgspec import DecodeError, Struct, json
 
+from stallwatch.folders import claim, digest, state_home, write_whole
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import SHARDS
-from stallwatch.sources.folders import claim, digest, state_home, write_whole
 from stallwatch.sources.opening import is_path
 from stallwatch.sources.urls import public_name
 from stallwatch.stages.correlator import DESKS

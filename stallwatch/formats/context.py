@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from stallwatch.formats.heads import Heads
+from stallwatch.formats.framing.prefixes import Heads
 from stallwatch.formats.jobs.rows import JobRows
-from stallwatch.formats.labels import Labels
 from stallwatch.formats.limits import MALFORMED, MAX_CACHED, MAX_SERIES_CACHED, MAX_VALUE, text, why
-from stallwatch.formats.naming import Named, Naming
-from stallwatch.formats.picking import picked, watched
+from stallwatch.formats.mapping.labels import Labels
+from stallwatch.formats.mapping.mapper import Mapper, Named
+from stallwatch.formats.mapping.watchlist import picked, watched
 from stallwatch.formats.tally import Tally
 from stallwatch.formats.times import Times, zone_named
 from stallwatch.schemas.input import Input
@@ -34,7 +34,7 @@ class Context:
         self.settings = settings
         self.tally = tally
         self.default_queue = settings.subject or DEFAULT_QUEUE
-        self.naming = Naming(settings, tally.note)
+        self.mapper = Mapper(settings, tally.note)
         self.times = Times(zone_named(settings.timezone))
         self.named: dict[Hashable, Named] = {}
         self.heads = Heads()
@@ -113,7 +113,7 @@ class Context:
     def lookup(self, name: str, labels: Mapping[str, object], form: Form | None = None) -> Named:
         key = (name, form, *labels, *labels.values())
         return self.named.get(key) or self.remember(
-            key, self.naming.collected(text(name, "the name"), Labels(labels), form=form)
+            key, self.mapper.collected(text(name, "the name"), Labels(labels), form=form)
         )
 
     def remember(self, key: Hashable, named: Named) -> Named:

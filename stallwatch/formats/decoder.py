@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import BinaryIO
 
-from stallwatch.formats import cloudwatch, prometheus_query, quick
+from stallwatch.formats.collectors import cloudwatch, prometheus_query
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.files import read_file, read_lines, stem_of
+from stallwatch.formats.framing import fast_path
+from stallwatch.formats.framing.compression import CHUNK
+from stallwatch.formats.framing.files import read_file, read_lines, stem_of
+from stallwatch.formats.framing.messages import FIREHOSE, read_message
 from stallwatch.formats.limits import MALFORMED, why
-from stallwatch.formats.payload import FIREHOSE, read_message
-from stallwatch.formats.picking import may_pick
+from stallwatch.formats.mapping.watchlist import may_pick
 from stallwatch.formats.tally import Tally
-from stallwatch.formats.unpacking import CHUNK
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.records import Batch, Record, Sample
@@ -26,7 +27,7 @@ class Decoder:
     def understands(self, name: str) -> bool:
         """Whether a table row explains this collector's name, or the settings pick it."""
         context = self._context
-        return context.naming.understands(name) or may_pick(context.settings.watch, name)
+        return context.mapper.understands(name) or may_pick(context.settings.watch, name)
 
     def message(self, data: bytes, place: str, now: float, instance: str = "") -> list[Record]:
         """One Kafka message, scrape or piped line. Bad data is rejected, never raised.
@@ -54,7 +55,7 @@ class Decoder:
             context.last = None  # `message` has learned what there was to learn
 
         self._context.begin("", 0.0)
-        quick.read_lines(values, 1, self._context, ordinary)
+        fast_path.read_lines(values, 1, self._context, ordinary)
         return records + self._context.take()
 
     def file(self, stream: BinaryIO, name: str, modified: float) -> Iterator[Batch]:
@@ -85,8 +86,8 @@ class Decoder:
     @property
     def needs_no_past(self) -> bool:
         """Whether what it has read would be the same, had it begun anywhere else."""
-        alone = self.tally.formats.keys() <= {*quick.FORMATS, FIREHOSE}
-        return alone and not self._context.naming.has_second_bests
+        alone = self.tally.formats.keys() <= {*fast_path.FORMATS, FIREHOSE}
+        return alone and not self._context.mapper.has_second_bests
 
     def sample(
         self, name: str, labels: Mapping[str, str], ts: float, value: float

@@ -6,10 +6,10 @@ import orjson
 
 from stallwatch.formats.context import Context, Json
 from stallwatch.formats.jobs.errors import error_of
-from stallwatch.formats.labels import Labels
 from stallwatch.formats.limits import MAX_KINDS, BadRecordError, attempt_of, number, shown, text
-from stallwatch.formats.naming import Named
-from stallwatch.formats.picking import watched
+from stallwatch.formats.mapping.labels import Labels
+from stallwatch.formats.mapping.mapper import Named
+from stallwatch.formats.mapping.watchlist import watched
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import (
     ALL_QUEUES,
@@ -74,7 +74,7 @@ def _name(line: Json, labels: Json, context: Context) -> Named:
     found = Labels(labels | {"instance": instance} if instance else labels)
     if (form := line.get("form")) is None:
         system = system.strip().lower()
-        named = context.naming.stated(system, entity, metric, found, cluster)
+        named = context.mapper.stated(system, entity, metric, found, cluster)
         return watched(named) if system == System.METRIC else named
     if form not in _FORMS:
         raise BadRecordError(f"the form {shown(form)} is not one of {', '.join(_FORMS)}")

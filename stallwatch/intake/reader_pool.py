@@ -17,9 +17,9 @@ from threading import Thread
 from typing import NamedTuple
 
 from stallwatch.formats.decoder import Decoder
-from stallwatch.formats.files import is_json_lines
+from stallwatch.formats.framing.compression import CHUNK
+from stallwatch.formats.framing.files import is_json_lines
 from stallwatch.formats.tally import Tally
-from stallwatch.formats.unpacking import CHUNK
 from stallwatch.intake.contents import Contents, Sifter
 from stallwatch.intake.spill_file import MOST_IN_MEMORY, Page, pages_of
 from stallwatch.intake.spool import Spool

@@ -6,13 +6,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from stallwatch.folders import claim
 from stallwatch.intake.recording import Recording
 from stallwatch.intake.segments import Segment, judging, next_segment, segments_in
 from stallwatch.intake.ticker import Intake
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Record, System
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.folders import claim
 from stallwatch.stages.parcel import Checkpoint, Parcel
 
 log = logging.getLogger(__name__)

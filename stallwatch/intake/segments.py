@@ -8,11 +8,11 @@ from backports import zstd
 from msgspec import DecodeError, Struct, convert, msgpack
 from msgspec.structs import replace
 
+from stallwatch.folders import write_whole
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.sources.files.source import CHECKPOINT_SUFFIX
-from stallwatch.sources.folders import write_whole
 from stallwatch.stages.parcel import Checkpoint
 
 VERSION = 1

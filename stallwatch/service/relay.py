@@ -11,11 +11,11 @@ from stallwatch.destinations.mutes import Mutes
 from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.outbox import PATIENCE_WHEN_STOPPED, Outbox
 from stallwatch.flows.control import Control
+from stallwatch.folders import claim, digest, state_home
 from stallwatch.reader import Sieve
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.folders import claim, digest, state_home
 from stallwatch.sources.kafka.alerts_topic import AlertsReader, Offsets, Posting
 from stallwatch.sources.urls import public_name
 

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
-from stallwatch.formats.catalogue import suggestion
 from stallwatch.formats.decoder import Decoder
+from stallwatch.formats.mapping.catalogue import suggestion
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import count, listing

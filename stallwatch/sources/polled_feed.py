@@ -14,7 +14,7 @@ from stallwatch.formats.decoder import Decoder
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.poller import READ_TIMEOUT, Order, Poller
+from stallwatch.sources.poller import READ_TIMEOUT, Poller, ReadRequest
 from stallwatch.sources.urls import Address
 
 MOST_PAGES = 4
@@ -34,7 +34,7 @@ class PolledFeed:
 
     def __init__(
         self,
-        kind: Callable[[Order], Poller],
+        kind: Callable[[ReadRequest], Poller],
         url: str,
         settings: Settings,
         decoder: Decoder,
@@ -43,8 +43,8 @@ class PolledFeed:
     ) -> None:
         address = Address(url)
         self._cursor = position["cursor"] if position else None
-        order = Order(address, settings, decoder.tally, since, True, self._cursor)
-        self._poller: Poller = kind(order)
+        request = ReadRequest(address, settings, decoder.tally, since, True, self._cursor)
+        self._poller: Poller = kind(request)
         self._tick = settings.time.tick
         self._pages: queue.Queue[_Page | None] = queue.Queue(MOST_PAGES)  # None ends the past
         self._closed = threading.Event()

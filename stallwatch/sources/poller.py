@@ -22,7 +22,7 @@ RETRY_WAITS = (1, 4, 15)
 
 
 @dataclass(frozen=True)
-class Order:
+class ReadRequest:
     """What a poller is asked to read."""
 
     address: Address
@@ -47,15 +47,15 @@ class Poller(ABC):
     gapless = False
     """Whether it can still tell all that it would have told while nobody was asking."""
 
-    def __init__(self, order: Order, interval: float) -> None:
-        self.order, self.address = order, order.address
+    def __init__(self, request: ReadRequest, interval: float) -> None:
+        self.request, self.address = request, request.address
         self.interval = self.address.seconds("interval", interval)
-        stated = self.address.stated_cluster or order.settings.input.cluster
+        stated = self.address.stated_cluster or request.settings.input.cluster
         self.cluster = stated or DEFAULT_CLUSTER
         self.busy_at = 0.0  # when a long poll last got further, by the monotonic clock
-        self.input = replace(order.settings.input, cluster=stated)
-        self.decoder = Decoder(self.input, order.tally)  # its own, as it runs on its own thread
-        self.cursor = order.cursor
+        self.input = replace(request.settings.input, cluster=stated)
+        self.decoder = Decoder(self.input, request.tally)  # its own, as it runs on its own thread
+        self.cursor = request.cursor
         """Plain data that covers each page by the time it is yielded. Replaced, never changed."""
 
     @abstractmethod
@@ -72,7 +72,7 @@ class Poller(ABC):
 
     def counted(self, records: list[Record], source_format: str) -> list[Record]:
         """Enters in the tally what did not pass through the decoder."""
-        tally = self.order.tally
+        tally = self.request.tally
         tally.samples += sum(isinstance(record, Sample) for record in records)
         tally.job_events += sum(isinstance(record, JobEvent) for record in records)
         tally.formats[source_format] += 1
@@ -89,14 +89,14 @@ def driver(address: Address, module: str, extra: str) -> Any:
 
 
 def read_once(
-    kind: Callable[[Order], Poller],
+    kind: Callable[[ReadRequest], Poller],
     url: str,
     settings: Settings,
     decoder: Decoder,
     since: float | None,
 ) -> Iterator[Batch]:
     """The source's past, or one reading if it has none."""
-    poller: Poller = kind(Order(Address(url), settings, decoder.tally, since, live=False))
+    poller: Poller = kind(ReadRequest(Address(url), settings, decoder.tally, since, live=False))
     try:
         poller.check()
         for page in _with_retries(poller):

@@ -13,12 +13,12 @@ from math import ceil
 from msgspec.structs import replace
 
 from stallwatch.formats.context import Context
-from stallwatch.formats.labels import plain
+from stallwatch.formats.framing.compression import as_text
 from stallwatch.formats.limits import BadRecordError, shown
+from stallwatch.formats.mapping.labels import plain
 from stallwatch.formats.tables.dates import Dates, looks_like_time
 from stallwatch.formats.tables.grid import HEADER_WITHIN, Row, rows_of
 from stallwatch.formats.tally import Tally
-from stallwatch.formats.unpacking import as_text
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Cause, Incident
 from stallwatch.schemas.input import Input

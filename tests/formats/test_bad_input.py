@@ -7,7 +7,7 @@ import random
 import pytest
 from msgspec import msgpack
 
-from stallwatch.formats import files, payload, quick, unpacking
+from stallwatch.formats.framing import compression, fast_path, files, messages
 from stallwatch.formats.native import encode
 from stallwatch.schemas.errors import UserError
 from tests.formats.reading import NOW, Read, lines
@@ -100,7 +100,7 @@ def test_the_short_cut_reads_as_the_ordinary_way_does(monkeypatch):
 
     with_short_cut = list(outcomes())
     for reader in ("read_tail", "_read_event", "_read_point"):
-        monkeypatch.setattr(quick, reader, refuse)
+        monkeypatch.setattr(fast_path, reader, refuse)
     for short, ordinary in zip(with_short_cut, outcomes(), strict=True):
         assert short == ordinary
 
@@ -158,7 +158,7 @@ def test_a_gzip_file_that_was_cut_is_read_up_to_the_cut():
 
 
 def test_the_limit_on_size_holds_after_decompression(monkeypatch):
-    for module in (files, payload, unpacking):
+    for module in (files, messages, compression):
         monkeypatch.setattr(module, "MAX_RECORD_BYTES", 1 << 20)
     endless_line = gzip.compress(b'{"a": "' + b"x" * (2 << 20))
     assert "over the limit" in Read(endless_line, as_message=True).reasons[0]

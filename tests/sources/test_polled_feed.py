@@ -25,8 +25,8 @@ def scripted(pages, start=None):
     """A source whose every poll is `pages(poller)`."""
 
     class Scripted(Poller):
-        def __init__(self, order):
-            super().__init__(order, interval=0.01)
+        def __init__(self, request):
+            super().__init__(request, interval=0.01)
             self.start = start
 
         def check(self):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from stallwatch.formats.labels import plain
 from stallwatch.formats.limits import shown
+from stallwatch.formats.mapping.labels import plain
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import JobField
 

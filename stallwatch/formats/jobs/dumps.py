@@ -10,8 +10,8 @@ from stallwatch.formats.context import Context, Json
 from stallwatch.formats.jobs.changes import read_dumped
 from stallwatch.formats.jobs.columns import TIME_FIELDS, match_columns
 from stallwatch.formats.jobs.rows import JobRows, is_null
-from stallwatch.formats.labels import plain
 from stallwatch.formats.limits import MALFORMED, BadRecordError, why
+from stallwatch.formats.mapping.labels import plain
 from stallwatch.formats.tables.dates import Dates
 from stallwatch.formats.tables.grid import Row
 from stallwatch.schemas.input import Input

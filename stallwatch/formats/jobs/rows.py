@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from stallwatch.formats.jobs.columns import TIME_FIELDS, job_columns
 from stallwatch.formats.jobs.errors import error_of
-from stallwatch.formats.labels import plain
 from stallwatch.formats.limits import MAX_CACHED, BadRecordError, attempt_of, text
+from stallwatch.formats.mapping.labels import plain
 from stallwatch.formats.times import Times, zone_named
 from stallwatch.schemas.input import Input, JobField
 from stallwatch.schemas.records import (

@@ -1,6 +1,6 @@
 """Our own names for signals, as input may spell them."""
 
-from stallwatch.formats.labels import plain
+from stallwatch.formats.mapping.labels import plain
 from stallwatch.schemas.records import Form, System
 from stallwatch.schemas.vocabulary import Broker, Queue, Resource, signals_of
 

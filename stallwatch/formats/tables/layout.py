@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import islice
 
 from stallwatch.formats.jobs.rows import is_null
-from stallwatch.formats.labels import BROKER, CLUSTER, PROCESS, SUBJECT, mentioned, plain
 from stallwatch.formats.limits import BadRecordError
+from stallwatch.formats.mapping.labels import BROKER, CLUSTER, PROCESS, SUBJECT, mentioned, plain
 from stallwatch.formats.names.vocabulary import meaning
 from stallwatch.formats.tables.dates import looks_like_time
 from stallwatch.formats.tables.grid import HEADER_WITHIN, Row

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from stallwatch.formats.collectors.titles import name_titled
 from stallwatch.formats.context import Context
 from stallwatch.formats.jobs.rows import is_null
-from stallwatch.formats.labels import plain
 from stallwatch.formats.limits import MALFORMED, BadRecordError, shown, why
-from stallwatch.formats.naming import Named
+from stallwatch.formats.mapping.labels import plain
+from stallwatch.formats.mapping.mapper import Named
 from stallwatch.formats.tables.dates import Dates, looks_like_time
 from stallwatch.formats.tables.grid import Row
 from stallwatch.formats.tables.layout import Layout
 from stallwatch.formats.tables.numbers import Unit, decimal_mark, read_number
-from stallwatch.formats.titles import name_titled
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Series, System
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stallwatch.formats.labels import Labels
+from stallwatch.formats.mapping.labels import Labels
+from stallwatch.formats.mapping.mapper import Mapper
 from stallwatch.formats.names.cloudwatch import SQS, statistics_for
-from stallwatch.formats.naming import Naming
 from stallwatch.schemas.policy import HOUR, MINUTE
 from stallwatch.schemas.records import Record, Sample
 from stallwatch.sources.aws.cloudwatch import KEPT_FOR, LATEST, CloudWatch, Metric
@@ -20,8 +20,8 @@ from stallwatch.sources.polled_feed import PolledFeed
 from stallwatch.sources.poller import (
     CONNECT_TIMEOUT,
     READ_TIMEOUT,
-    Order,
     Poller,
+    ReadRequest,
     driver,
     read_once,
 )
@@ -35,8 +35,8 @@ class Sqs(Poller):
     start: float
     gapless = True
 
-    def __init__(self, order: Order) -> None:
-        super().__init__(order, interval=MINUTE)
+    def __init__(self, request: ReadRequest) -> None:
+        super().__init__(request, interval=MINUTE)
         address = self.address
         self._boto, self._core = driver(address, "boto3", "sqs"), driver(address, "botocore", "sqs")
         self._queues, self._msk = address.globs("queues", "*"), address.globs("msk", "")
@@ -45,10 +45,10 @@ class Sqs(Poller):
         if not address.host or address.server != address.host or address.path.strip("/"):
             raise address.mistake("write sqs://REGION, and choose queues with ?queues=orders-*")
         earliest = time.time() - KEPT_FOR
-        self.start = order.start() if self.cursor is None else self._resumed(earliest)
+        self.start = request.start() if self.cursor is None else self._resumed(earliest)
         if self.start < earliest - MINUTE:
             raise address.mistake("CloudWatch keeps one-minute points for 15 days; shorten --since")
-        self._naming = Naming(self.input)
+        self._mapper = Mapper(self.input)
         self._account = ""
         self._metrics: list[Metric] = []
         self._surveyed = -math.inf
@@ -69,11 +69,11 @@ class Sqs(Poller):
                 surveyed = time.time()
             for points, reached in self._cloudwatch.pages(self._metrics, start):
                 records: list[Record] = [*filter(None, (self._sample(*point) for point in points))]
-                self.order.tally.formats["CloudWatch API"] += 1
+                self.request.tally.formats["CloudWatch API"] += 1
                 self.cursor = {"until": reached, "sent": dict(self._cloudwatch.sent)}
-                if records and not self.order.live:  # a replay begins with its first metric
+                if records and not self.request.live:  # a replay begins with its first metric
                     described = [replace(r, ts=max(r.ts, records[0].ts)) for r in described]
-                if records or self.order.live or reached >= began:
+                if records or self.request.live or reached >= began:
                     records, described, self._surveyed = described + records, [], surveyed
                 yield records
 
@@ -103,13 +103,13 @@ class Sqs(Poller):
         sqs = client("sqs")
         self._account = client("sts").get_caller_identity()["Account"]
         self.cluster = self.address.stated_cluster or f"{self._account}/{self.address.host}"
-        self._sqs = SqsQueues(sqs, self._queues, self.cluster, self.order.tally)
+        self._sqs = SqsQueues(sqs, self._queues, self.cluster, self.request.tally)
 
     def _survey(self, ts: float) -> list[Record]:
         """Chooses the metrics to read, and describes the queues."""
         urls = self._sqs.urls()
         # The past has queues that are gone. A service pays for no metric that has gone quiet.
-        recent = self.order.live and time.time() - ts < 2 * HOUR
+        recent = self.request.live and time.time() - ts < 2 * HOUR
         names = set(urls)
         if self._queues:
             listed = self._cloudwatch.listed("AWS/SQS", recent)
@@ -128,7 +128,7 @@ class Sqs(Poller):
         return self.counted(self._sqs.described(urls, ts), "SQS API")
 
     def _metric(self, namespace: str, name: str, dimensions: dict[str, str]) -> Metric | None:
-        row = self._naming.row_for(f"{namespace} {name}", Labels(dimensions))
+        row = self._mapper.row_for(f"{namespace} {name}", Labels(dimensions))
         which = tuple(dimensions.items())
         return Metric(namespace, name, which, statistics_for(row)[0]) if row else None
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from stallwatch.schemas.settings import Settings
+from stallwatch.sources.kafka.end_offsets import LAYOUT_SECONDS, end_offsets
 from stallwatch.sources.kafka.source import bounds, messages_until
-from stallwatch.sources.kafka.survey import LAYOUT_SECONDS, survey
 from stallwatch.sources.kafka.topic import ANSWER_SECONDS, READING, Topic
 
 Offsets = dict[int, int]  # by partition, the next to read
@@ -48,7 +48,7 @@ class AlertsReader:
     def news(self) -> list[Posting]:
         """What has come since the backlog or the last call. It waits a moment for some."""
         if time.monotonic() >= self._survey_due:
-            self._survey()
+            self._end_offsets()
             self._survey_due = time.monotonic() + LAYOUT_SECONDS
         messages: list[Any] = []
         for message in self._consumer.consume(10_000, 0.2):
@@ -59,9 +59,9 @@ class AlertsReader:
                 self.problem = self._topic.explain(error)
         return list(_postings(messages))
 
-    def _survey(self) -> None:
+    def _end_offsets(self) -> None:
         try:
-            layout = survey(self._topic, self._consumer).layout
+            layout = end_offsets(self._topic, self._consumer).layout
         except ConnectionError as error:
             self.problem = str(error)
         else:

@@ -13,7 +13,7 @@ from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE
 from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Time
-from stallwatch.sources.kafka.survey import Survey, Surveyor
+from stallwatch.sources.kafka.end_offsets import EndOffsetPoller, EndOffsets
 from stallwatch.sources.kafka.topic import Topic
 from stallwatch.stages.partition import PartitionClock
 
@@ -76,20 +76,22 @@ class KafkaFeed:
         for number, offset, clock in places:
             self._assign(number, offset, clock)
         self.clock = min(partition.clock for partition in self._partitions.values())
-        self._survey: Survey | None = None
-        self._surveyor = Surveyor(topic, timing)
+        self._end_offsets: EndOffsets | None = None
+        self._end_poller = EndOffsetPoller(topic, timing)
 
     @property
     def problem(self) -> str | None:
         errors = (partition.error for partition in self._partitions.values())
-        return self._surveyor.problem or next(filter(None, errors), None)
+        return self._end_poller.problem or next(filter(None, errors), None)
 
     def read(self) -> list[Batch]:
         now = time.time()
-        if (found := self._surveyor.latest) and found is not self._survey:
+        if (found := self._end_poller.latest) and found is not self._end_offsets:
             self._adopt(found)
         # A saved offset means nothing until we know that the topic is still the same one.
-        messages: list[Any] = self._consumer.consume(MESSAGES_A_READ, 0) if self._survey else []
+        messages: list[Any] = (
+            self._consumer.consume(MESSAGES_A_READ, 0) if self._end_offsets else []
+        )
         by_partition = defaultdict[int, list[Any]](list)
         for message in messages:
             by_partition[message.partition()].append(message)
@@ -130,8 +132,8 @@ class KafkaFeed:
             partition.records += len(records)
             self._batches.append(Batch(records, group[0][0]))
 
-    def _adopt(self, found: Survey) -> None:
-        self._survey = found
+    def _adopt(self, found: EndOffsets) -> None:
+        self._end_offsets = found
         for number in sorted(set(found.layout.partitions) - self._partitions.keys()):
             log.info("%s: partition %d was added", self.name, number)
             self._assign(number, OFFSET_BEGINNING, self.clock)
@@ -139,7 +141,7 @@ class KafkaFeed:
             log.warning("%s: partition %d is gone; was the topic made anew?", self.name, number)
             self._consumer.incremental_unassign([TopicPartition(self._topic.topic, number)])
             del self._partitions[number]
-        self._identify(*self._surveyor.identity)
+        self._identify(*self._end_poller.identity)
         for number, end in found.ends.items():
             partition = self._partitions[number]
             if partition.target is None or end <= partition.target[0]:
@@ -189,7 +191,7 @@ class KafkaFeed:
 
     def _pace(self) -> None:
         """Pauses partitions that run ahead of the slowest one that can be read."""
-        cut_off = self._survey.layout.leaderless if self._survey else []
+        cut_off = self._end_offsets.layout.leaderless if self._end_offsets else []
         readable = {n: p for n, p in self._partitions.items() if not p.error and n not in cut_off}
         slowest = min((each.clock for each in readable.values()), default=math.inf)
         for number, partition in readable.items():
@@ -214,5 +216,5 @@ class KafkaFeed:
         ]
 
     def close(self) -> None:
-        self._surveyor.close()
+        self._end_poller.close()
         self._consumer.close()

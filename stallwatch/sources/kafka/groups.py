@@ -13,7 +13,7 @@ from stallwatch.schemas.records import ALL_QUEUES, Form, Record, Sample, Series,
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.sources.kafka.topic import Topic
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import CONNECT_TIMEOUT, Order, Poller, read_once
+from stallwatch.sources.poller import CONNECT_TIMEOUT, Poller, ReadRequest, read_once
 
 Partition = tuple[str, int]
 _K = TypeVar("_K")
@@ -22,15 +22,15 @@ _REFUSED = re.compile("authenticat|authoriz|certificate", re.IGNORECASE)
 
 
 class Groups(Poller):
-    def __init__(self, order: Order) -> None:
-        super().__init__(order, interval=15)
+    def __init__(self, request: ReadRequest) -> None:
+        super().__init__(request, interval=15)
         self._chosen = self.address.given("groups")
         self._globs = self.address.globs("groups", "*")
         self.address.refuse_unknown_options()
         if not self.address.server or self.address.path.strip("/"):
             raise self.address.mistake("write kafka+groups://HOST:PORT, and choose with ?groups=")
         offsets = f"kafka://{self.address.server}/__consumer_offsets"
-        self._cluster = Topic(offsets, order.settings)  # for its way of making a client
+        self._cluster = Topic(offsets, request.settings)  # for its way of making a client
         self._client: Any = None
 
     def check(self) -> None:
@@ -39,7 +39,7 @@ class Groups(Poller):
     def poll(self) -> Iterator[list[Record]]:
         names, ask = self._names(), {"request_timeout": CONNECT_TIMEOUT}
         if not names:
-            self.order.tally.note(f"{self.address.name}: no consumer group was found")
+            self.request.tally.note(f"{self.address.name}: no consumer group was found")
         members = _answered(self._client.describe_consumer_groups(names, **ask)) if names else {}
         asked: dict[str, Future[Any]] = {}
         for name in names:  # the client takes one group a call

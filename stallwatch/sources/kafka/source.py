@@ -13,8 +13,8 @@ from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.feed import Feed
+from stallwatch.sources.kafka.end_offsets import end_offsets
 from stallwatch.sources.kafka.feed import MESSAGES_A_READ, KafkaFeed, decoded, stamp_of
-from stallwatch.sources.kafka.survey import survey
 from stallwatch.sources.kafka.topic import ANSWER_SECONDS, Topic
 
 # A Kafka timestamp further than this from the record's own time marks a backfill or a bad clock.
@@ -67,7 +67,7 @@ def bounds(
     for retries_left in reversed(range(5)):  # a topic that was just made takes a moment to appear
         began = time.monotonic()
         try:
-            found = survey(topic, consumer)
+            found = end_offsets(topic, consumer)
             recent = {} if since is None else topic.offsets(consumer, list(found.ends), since)
             break
         except ConnectionError as error:

@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from stallwatch.sources.poller import Order
-from stallwatch.sources.web import TooMuch, Web
+from stallwatch.sources.http_client import HttpClient, TooLargeError
+from stallwatch.sources.poller import ReadRequest
 
 _T = TypeVar("_T")
 # Prometheus says 422 or 503 and Mimir 400 or 422, so the words tell more than the status does.
@@ -32,11 +32,11 @@ class _Refusal(Struct):
 
 
 class PrometheusApi:
-    def __init__(self, order: Order) -> None:
-        self._address = order.address
-        self._web = Web(order)
-        self._root = order.address.path.rstrip("/").removesuffix("/api/v1") + "/api/v1"
-        self._match = order.address.take("match").strip().removeprefix("{").removesuffix("}")
+    def __init__(self, request: ReadRequest) -> None:
+        self._address = request.address
+        self._http = HttpClient(request)
+        self._root = request.address.path.rstrip("/").removesuffix("/api/v1") + "/api/v1"
+        self._match = request.address.take("match").strip().removeprefix("{").removesuffix("}")
 
     def names(self, start: float, end: float) -> list[str]:
         fields = [("start", f"{start:.3f}"), ("end", f"{end:.3f}")]
@@ -58,12 +58,12 @@ class PrometheusApi:
         return self._call("/query_range", fields, _Reply[_Matrix], post=True).result
 
     def close(self) -> None:
-        self._web.close()
+        self._http.close()
 
     def _call(
         self, path: str, fields: list[tuple[str, str]], shape: type[_Reply[_T]], post: bool
     ) -> _T:
-        status, body = self._web.ask(self._root + path, fields, post)
+        status, body = self._http.send(self._root + path, fields, post)
         if status == 200:
             try:
                 return msgspec.json.decode(body, type=shape, strict=False).data
@@ -74,7 +74,7 @@ class PrometheusApi:
         except msgspec.DecodeError:
             why = ""
         if status in (413, 504) or (status != 429 and _LIMIT.search(why)):
-            raise TooMuch(why or f"HTTP {status}")
+            raise TooLargeError(why or f"HTTP {status}")
         if status == 400:
             raise self._address.mistake(f"the server rejected the query: {why or 'HTTP 400'}")
         raise ConnectionError(f"the server answered HTTP {status} {why}")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.records import Record
-from stallwatch.sources.poller import Order, Poller
+from stallwatch.sources.http_client import TooLargeError
+from stallwatch.sources.poller import Poller, ReadRequest
 from stallwatch.sources.prometheus.api import PrometheusApi
-from stallwatch.sources.web import TooMuch
 
 PAST = 15 * DAY  # what a baseline remembers; with less than a day it says nothing
 PAGE_POINTS = 100_000
@@ -18,16 +18,16 @@ class PrometheusQuery(Poller):
     start: float
     gapless = True
 
-    def __init__(self, order: Order) -> None:
-        super().__init__(order, interval=MINUTE)
+    def __init__(self, request: ReadRequest) -> None:
+        super().__init__(request, interval=MINUTE)
         self._query = self.address.take("query")
         self._name = self.address.take("name") or self._query
         self._overlap = self.address.seconds("overlap", MINUTE)
         if self.address.given("match"):
             raise self.address.mistake("match does not apply to a query: put the labels in it")
-        self._api = PrometheusApi(order)
+        self._api = PrometheusApi(request)
         self.address.refuse_unknown_options()
-        first = time.time() - PAST if order.since is None else order.since
+        first = time.time() - PAST if request.since is None else request.since
         self._next: float = self.cursor["next"] if self.cursor else first
         self.start = self._next
         self._page, self._longest_page = FIRST_PAGE, LONGEST_PAGE
@@ -44,12 +44,12 @@ class PrometheusQuery(Poller):
             end = min(first + self._page - 1, last)
             try:
                 found = self._api.result(self._query, first * step, end * step, step)
-            except TooMuch:
+            except TooLargeError:
                 if self._page == 1:
                     raise
                 self._page = self._longest_page = self._page // 2
                 continue
-            self.order.tally.formats["Prometheus query API"] += 1
+            self.request.tally.formats["Prometheus query API"] += 1
             results = ({"metric": raw.metric, "values": raw.values} for raw in found)
             records = self.decoder.query_result(self._name, results)
             self._next = (end + 0.5) * step

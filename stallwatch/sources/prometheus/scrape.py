@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 
 from stallwatch.schemas.records import Record
+from stallwatch.sources.http_client import HttpClient
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import Order, Poller, read_once
-from stallwatch.sources.web import Web
+from stallwatch.sources.poller import Poller, ReadRequest, read_once
 
 
 class Scrape(Poller):
-    def __init__(self, order: Order) -> None:
-        super().__init__(order, interval=15)
-        self._web = Web(order)
+    def __init__(self, request: ReadRequest) -> None:
+        super().__init__(request, interval=15)
+        self._http = HttpClient(request)
 
     def check(self) -> None:
         self._page()
@@ -23,10 +23,10 @@ class Scrape(Poller):
         yield self.decoder.message(self._page(), self.address.name, now, self.address.server)
 
     def close(self) -> None:
-        self._web.close()
+        self._http.close()
 
     def _page(self) -> bytes:
-        status, body = self._web.ask(self.address.path, self.address.rest)
+        status, body = self._http.send(self.address.path, self.address.rest)
         if status != 200:
             raise ConnectionError(f"the server answered HTTP {status}")
         if body.lstrip().startswith(b"<"):

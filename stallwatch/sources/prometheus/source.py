@@ -8,11 +8,11 @@ from functools import partial
 
 from stallwatch.schemas.policy import HOUR, MINUTE
 from stallwatch.schemas.records import Record, Sample, System
+from stallwatch.sources.http_client import TooLargeError
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import Order, Poller, read_once
+from stallwatch.sources.poller import Poller, ReadRequest, read_once
 from stallwatch.sources.prometheus.api import PrometheusApi, RawSeries
 from stallwatch.sources.prometheus.query import PrometheusQuery
-from stallwatch.sources.web import TooMuch
 
 PAGE_SAMPLES = 100_000
 SHORTEST_PAGE, FIRST_PAGE, LONGEST_PAGE = 15.0, 5 * MINUTE, HOUR
@@ -25,14 +25,14 @@ class Prometheus(Poller):
     start: float
     gapless = True
 
-    def __init__(self, order: Order) -> None:
-        super().__init__(order, interval=15)
-        self._api = PrometheusApi(order)
+    def __init__(self, request: ReadRequest) -> None:
+        super().__init__(request, interval=15)
+        self._api = PrometheusApi(request)
         self._overlap = self.address.seconds("overlap", MINUTE)
         self.address.refuse_unknown_options()
         self._until: float | None = self.cursor["until"] if self.cursor else None
         self._sent_before: dict[str, float] = self.cursor["newest"] if self.cursor else {}
-        self.start = order.start() if self._until is None else self._until - LATEST
+        self.start = request.start() if self._until is None else self._until - LATEST
         self._names: list[str] = []
         self._names_until = -math.inf
         self._page, self._longest_page, self._most_names = FIRST_PAGE, LONGEST_PAGE, 1000
@@ -41,7 +41,7 @@ class Prometheus(Poller):
 
     def check(self) -> None:
         self._list_names(time.time())
-        if not self._names and not self.order.live:
+        if not self._names and not self.request.live:
             raise self.address.mistake(
                 "it has no metric that stallwatch knows in this period; "
                 "try a longer --since, or see docs/metrics.md"
@@ -57,7 +57,7 @@ class Prometheus(Poller):
             end = min(begin + self._page, now)
             try:
                 found = list(self._fetch(begin, end, look_back))
-            except TooMuch:
+            except TooLargeError:
                 if not self._ask_for_less():
                     raise
                 continue
@@ -106,7 +106,7 @@ class Prometheus(Poller):
         return asked > 1
 
     def _unseen(self, found: list[RawSeries], end: float) -> list[Record]:
-        self.order.tally.formats["Prometheus query API"] += 1
+        self.request.tally.formats["Prometheus query API"] += 1
         records: list[Record] = []
         for raw in found:
             key = frozenset(raw.metric.items())
@@ -131,8 +131,8 @@ class Prometheus(Poller):
                 yield sample
 
 
-def _poller(order: Order) -> Poller:
-    return PrometheusQuery(order) if order.address.given("query") else Prometheus(order)
+def _poller(request: ReadRequest) -> Poller:
+    return PrometheusQuery(request) if request.address.given("query") else Prometheus(request)
 
 
 history, follow = partial(read_once, _poller), partial(PolledFeed, _poller)

@@ -13,8 +13,8 @@ from stallwatch.sources.polled_feed import PolledFeed
 from stallwatch.sources.poller import (
     CONNECT_TIMEOUT,
     READ_TIMEOUT,
-    Order,
     Poller,
+    ReadRequest,
     driver,
     read_once,
 )
@@ -41,8 +41,8 @@ _REDIS_INFO: dict[str, tuple[str, Form, Labels]] = {
 
 
 class Sidekiq(Poller):
-    def __init__(self, order: Order) -> None:
-        super().__init__(order, interval=10)  # Sidekiq's own heartbeat
+    def __init__(self, request: ReadRequest) -> None:
+        super().__init__(request, interval=10)  # Sidekiq's own heartbeat
         address = self.address
         self._redis = driver(address, "redis", "sidekiq")
         self._database = address.path.strip("/") or "0"

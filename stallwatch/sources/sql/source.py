@@ -19,7 +19,7 @@ from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Form, JobEvent, Record, Sample, Series, Subject, System
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import Order, Poller, read_once
+from stallwatch.sources.poller import Poller, ReadRequest, read_once
 from stallwatch.sources.sql.changes import Changes, key_of
 from stallwatch.sources.sql.registry import KindTable
 from stallwatch.sources.sql.servers import Row, server_at
@@ -33,8 +33,8 @@ MOST_LOOKED_UP = 5000  # open rows; for more, a sweep is the cheaper way
 
 
 class Sql(Poller):
-    def __init__(self, order: Order) -> None:
-        super().__init__(order, interval=5)
+    def __init__(self, request: ReadRequest) -> None:
+        super().__init__(request, interval=5)
         take = self.address.take
         self._name, self._overlap = take("table", "jobs"), self.address.seconds("overlap", MINUTE)
         chosen = {field: take(field) for field in get_args(JobField) if self.address.given(field)}
@@ -48,8 +48,8 @@ class Sql(Poller):
         self._kinds = KindTable(self._server, *registry, self.cluster) if registry[0] else None
         if self.cursor:
             self.start = self.cursor["swept"] - self._overlap
-        elif order.live or order.since is not None:
-            self.start = order.start()
+        elif request.live or request.since is not None:
+            self.start = request.start()
         self._since = self.start
         self._queues: set[str] = set(self.cursor["queues"] if self.cursor else ())
         self._opened: tuple[JobTable, Changes] | None = None
@@ -73,7 +73,7 @@ class Sql(Poller):
                 since = -math.inf if self._since is None else self._since
                 deleted = self._fetch(table, changes, spool, now, first)
             assert self._since is not None
-            keep_from = self._since if self.order.live else math.inf
+            keep_from = self._since if self.request.live else math.inf
             rows = (changes.of(row, now, since, keep_from) for row in self._unspool(spool))
             page: list[Record] = []
             latest = -math.inf
@@ -149,7 +149,7 @@ class Sql(Poller):
         self.cursor = before | {"swept": max(ts, before["swept"]), "queues": sorted(self._queues)}
 
     def _statements(self, now: float) -> list[Record]:
-        signal = Queue.HEARTBEAT if self.order.live else Queue.SNAPSHOT
+        signal = Queue.HEARTBEAT if self.request.live else Queue.SNAPSHOT
         subjects = (Subject(System.JOBS, self.cluster, name) for name in sorted(self._queues))
         return [Sample(now, Series(subject, signal, Form.LEVEL), 1.0) for subject in subjects]
 

@@ -3,21 +3,21 @@
 import re
 from collections.abc import Callable
 
-from stallwatch.formats import (
-    adapter,
+from stallwatch.formats import native
+from stallwatch.formats.collectors import (
     aws_cli,
     celery,
     cloudwatch,
-    native,
+    kafka_adapter,
     otlp,
     prometheus_query,
     prometheus_text,
-    quick,
     sidekiq_log,
     telegraf,
     vector,
 )
 from stallwatch.formats.context import Context, Json
+from stallwatch.formats.framing import fast_path
 from stallwatch.formats.jobs.changes import is_job_table, read_change, read_row
 from stallwatch.formats.limits import BadRecordError, shown
 
@@ -26,13 +26,13 @@ Reader = Callable[[Json, Context], None]
 OTLP, SIDEKIQ_LOG, PROMETHEUS_TEXT = "OTLP", "Sidekiq log", "Prometheus text"
 # The first row whose keys are all present decides.
 JSON_FORMATS: list[tuple[set[str], str, Reader]] = [
-    ({"name", "labels", "value"}, quick.ADAPTER, adapter.read),
-    ({"__name__", "__value__"}, quick.ADAPTER, adapter.read_flat),
+    ({"name", "labels", "value"}, fast_path.ADAPTER, kafka_adapter.read),
+    ({"__name__", "__value__"}, fast_path.ADAPTER, kafka_adapter.read_flat),
     ({"lvl", "msg"}, SIDEKIQ_LOG, sidekiq_log.read_json),
     ({"jid", "job_status"}, SIDEKIQ_LOG, sidekiq_log.read_gitlab),
-    ({"event"}, quick.EVENTS, native.read_event),
-    ({"metric_name", "value"}, quick.STREAMS, cloudwatch.read_stream),
-    ({"metric", "entity"}, quick.SAMPLES, native.read_sample),
+    ({"event"}, fast_path.EVENTS, native.read_event),
+    ({"metric_name", "value"}, fast_path.STREAMS, cloudwatch.read_stream),
+    ({"metric", "entity"}, fast_path.SAMPLES, native.read_sample),
     ({native.RECORDING_KEY}, "recording", native.read_header),
     ({"name", "fields"}, "Telegraf JSON", telegraf.read_json),
     ({"metrics"}, "Telegraf JSON", telegraf.read_batch),
@@ -50,7 +50,7 @@ JSON_FORMATS: list[tuple[set[str], str, Reader]] = [
     ({"status", "data"}, "Prometheus query", prometheus_query.read),
     ({"resultType", "result"}, "Prometheus query", prometheus_query.read),
     ({"metric", "values"}, "Prometheus query", prometheus_query.read_series),
-    ({"metric", "value"}, quick.SAMPLES, native.read_sample),
+    ({"metric", "value"}, fast_path.SAMPLES, native.read_sample),
 ]
 _VECTOR_TYPES = {
     "counter",
@@ -71,7 +71,7 @@ def read_object(value: Json, context: Context) -> None:
     elif value.keys() == {"metric"}:
         value = value["metric"]
     name, read = _format_of(value, context)
-    arrived = value.get("arrived") if name in quick.FORMATS else None
+    arrived = value.get("arrived") if name in fast_path.FORMATS else None
     if arrived != context.arrived:
         context.arrive(None if arrived is None else context.times[arrived])
     if read:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from stallwatch.formats.cloudwatch import unsuitable
+from stallwatch.formats.collectors.cloudwatch import unsuitable
+from stallwatch.formats.collectors.prometheus_text import parse_series
 from stallwatch.formats.context import Context
-from stallwatch.formats.labels import SUBJECT, Labels, plain
 from stallwatch.formats.limits import BadRecordError, text
+from stallwatch.formats.mapping.labels import SUBJECT, Labels, plain
+from stallwatch.formats.mapping.mapper import Named
 from stallwatch.formats.names.vocabulary import meaning, usual_system
-from stallwatch.formats.naming import Named
-from stallwatch.formats.prometheus_text import parse_series
 from stallwatch.schemas.records import DEFAULT_QUEUE, Form, System
 
 STATISTICS = {
@@ -42,7 +42,7 @@ def name_titled(
     title: str, given: Mapping[str, object], context: Context, alone: bool = True
 ) -> Named:
     """`alone` says that the file has no other series that might be taken for this one."""
-    title, settings, naming = text(title, "a title").strip(), context.settings, context.naming
+    title, settings, mapper = text(title, "a title").strip(), context.settings, context.mapper
     own = _parse(title, context)
     panel = Title() if context.is_query else _parse(_GRAFANA_ENDING.sub("", context.stem), context)
     metric = own.metric or settings.metric or panel.metric
@@ -54,8 +54,8 @@ def name_titled(
     if not metric:
         context.tally.note(UNNAMED if context.stem else UNNAMED.partition(",")[0])
         subject = settings.subject or panel.subject or context.stem or "value"
-        return naming.unexplained(
-            own.subject or "value", labels, naming.cluster_of(labels), subject, None
+        return mapper.unexplained(
+            own.subject or "value", labels, mapper.cluster_of(labels), subject, None
         )
     stated = labels.fill(SUBJECT) or (own.subject if own.metric else "") or settings.subject
     subject = stated or own.subject or stem
@@ -66,9 +66,9 @@ def name_titled(
             or settings.system
             or (System.GROUP if is_group else usual_system(known[0]))
         )
-        named = naming.stated(system, subject, metric, labels, "")
+        named = mapper.stated(system, subject, metric, labels, "")
     else:
-        named = naming.collected(metric, labels, unnamed=subject)
+        named = mapper.collected(metric, labels, unnamed=subject)
     if not (stated or own.subject) and named.series.subject.name == stem and own.metric:
         context.note(
             f"it names no queue, so the queue is called {stem!r}; --subject gives another name"
@@ -85,7 +85,7 @@ def is_named(title: str, context: Context) -> bool:
 
 
 def _parse(title: str, context: Context) -> Title:
-    understands = context.naming.understands
+    understands = context.mapper.understands
     if plain(title) in _BLANK_TITLES:
         return Title()
     if meaning(title) or understands(title):

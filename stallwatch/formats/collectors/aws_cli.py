@@ -2,11 +2,11 @@
 
 import orjson
 
-from stallwatch.formats.cloudwatch import read_statistics
+from stallwatch.formats.collectors.cloudwatch import read_statistics
+from stallwatch.formats.collectors.titles import STATISTICS, is_named, name_titled
 from stallwatch.formats.context import Context, Json
 from stallwatch.formats.limits import BadRecordError, number, shown, text
-from stallwatch.formats.naming import Named
-from stallwatch.formats.titles import STATISTICS, is_named, name_titled
+from stallwatch.formats.mapping.mapper import Named
 from stallwatch.schemas.records import (
     DEFAULT_QUEUE,
     Form,

@@ -4,7 +4,7 @@ import re
 
 from stallwatch.formats.context import Context
 from stallwatch.formats.limits import BadRecordError, number
-from stallwatch.formats.naming import Named
+from stallwatch.formats.mapping.mapper import Named
 
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 _NUMBER = r"[-+]?(?:[\d.][\d.eE+-]*+|NaN|nan|Inf(?:inity)?|inf)"

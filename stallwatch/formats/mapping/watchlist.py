@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from hashlib import blake2b
 
-from stallwatch.formats.naming import Named
+from stallwatch.formats.mapping.mapper import Named
 from stallwatch.schemas.records import Series, Subject, System
 
 LONGEST_NAME = 400

@@ -9,8 +9,17 @@ from collections.abc import Iterator
 
 import orjson
 
-from stallwatch.formats import otlp, quick, recognise
+from stallwatch.formats.collectors import otlp
 from stallwatch.formats.context import Context
+from stallwatch.formats.framing import fast_path, recognise
+from stallwatch.formats.framing.compression import (
+    GZIP,
+    UTF8_MARK,
+    ZSTD,
+    chunks_of,
+    gathered,
+    is_binary,
+)
 from stallwatch.formats.limits import (
     MALFORMED,
     MAX_MESSAGE_BYTES,
@@ -22,7 +31,6 @@ from stallwatch.formats.limits import (
     BadRecordError,
     why,
 )
-from stallwatch.formats.unpacking import GZIP, UTF8_MARK, ZSTD, chunks_of, gathered, is_binary
 
 FIREHOSE = "Firehose"
 # Unlike orjson, it takes NaN, and says where one document ends and the next begins.
@@ -46,7 +54,7 @@ def read_message(data: bytes, context: Context, wrapped: int = 0) -> None:
     if len(lines) > 1 and spans_lines(data):
         return read_documents(data.decode(errors="replace"), context, wrapped)
     if not wrapped:
-        return quick.read_lines(lines, int(len(lines) > 1), context, read_line)
+        return fast_path.read_lines(lines, int(len(lines) > 1), context, read_line)
     for line in lines:
         read_line(line, context, wrapped)
     return None

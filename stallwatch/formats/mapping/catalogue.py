@@ -8,7 +8,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from stallwatch.formats.labels import plain
+from stallwatch.formats.mapping.labels import plain
 from stallwatch.formats.names import TABLES
 from stallwatch.formats.names.beans import BEANS, broker
 from stallwatch.formats.names.cloudwatch import NAMESPACES

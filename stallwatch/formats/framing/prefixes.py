@@ -7,7 +7,7 @@ parsed. A known head and a tail that is a whole object by itself always make val
 from msgspec import Struct, json
 
 from stallwatch.formats.limits import MAX_SERIES_CACHED
-from stallwatch.formats.naming import Named
+from stallwatch.formats.mapping.mapper import Named
 
 SEAM = b'"timestamp":'
 OPENING = b"{" + SEAM

@@ -7,12 +7,10 @@ from itertools import chain
 from pathlib import PurePath
 from typing import BinaryIO
 
-from stallwatch.formats import payload, quick, recognise, sidekiq_log
+from stallwatch.formats.collectors import sidekiq_log
 from stallwatch.formats.context import Context
-from stallwatch.formats.jobs.changes import end_dump
-from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError
-from stallwatch.formats.tables.reader import read_table
-from stallwatch.formats.unpacking import (
+from stallwatch.formats.framing import fast_path, messages, recognise
+from stallwatch.formats.framing.compression import (
     CHUNK,
     UTF8_MARK,
     WIDE_MARKS,
@@ -22,6 +20,9 @@ from stallwatch.formats.unpacking import (
     gathered,
     is_binary,
 )
+from stallwatch.formats.jobs.changes import end_dump
+from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError
+from stallwatch.formats.tables.reader import read_table
 from stallwatch.schemas.records import Batch
 
 _ENDINGS = re.compile(r"(\.[a-z][a-z0-9]{0,5})?(\.(gz|zst|zstd))?$", re.IGNORECASE)
@@ -62,9 +63,9 @@ def _read(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
     head = head.removeprefix(UTF8_MARK)
     whole = chain([head], rest)
     if is_binary(head):
-        payload.read_protobuf(gathered(whole), context)
-    elif payload.spans_lines(head):
-        payload.read_documents(as_text(gathered(whole)), context)
+        messages.read_protobuf(gathered(whole), context)
+    elif messages.spans_lines(head):
+        messages.read_documents(as_text(gathered(whole)), context)
     elif _is_line_by_line(head[:CHUNK].decode(errors="replace"), context):
         yield from read_lines(whole, context)
     else:
@@ -89,7 +90,7 @@ def _failing(error: Exception) -> Iterator[bytes]:
 
 def is_json_lines(head: bytes) -> bool:
     """Whether a file that begins so is surely read line by line, whatever its lines hold."""
-    is_plain = head.startswith(b'{"') and not payload.spans_lines(head)
+    is_plain = head.startswith(b'{"') and not messages.spans_lines(head)
     return is_plain and not _is_log(head[:CHUNK].decode(errors="replace"))
 
 
@@ -119,7 +120,7 @@ def read_lines(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
         end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
         if end:
             lines = _split(b"".join((pending, chunk[:end])))
-            quick.read_lines(lines, done + 1, context, payload.read_line)
+            fast_path.read_lines(lines, done + 1, context, messages.read_line)
             context.line = done = done + len(lines)
             pending.clear()
             yield from context.take_batches()
@@ -129,4 +130,4 @@ def read_lines(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
             raise BadRecordError(TOO_LARGE)
     if context.is_recording and pending and not pending.rstrip().endswith(b"}"):
         raise CutOffError
-    quick.read_lines(bytes(pending).splitlines(), done + 1, context, payload.read_line)
+    fast_path.read_lines(bytes(pending).splitlines(), done + 1, context, messages.read_line)

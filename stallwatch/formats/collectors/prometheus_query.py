@@ -1,8 +1,8 @@
 """Answers of the Prometheus query API."""
 
+from stallwatch.formats.collectors.titles import name_titled
 from stallwatch.formats.context import Context, Json
 from stallwatch.formats.limits import BadRecordError, number, shown
-from stallwatch.formats.titles import name_titled
 
 
 def read(answer: Json, context: Context) -> None:

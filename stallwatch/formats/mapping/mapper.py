@@ -8,8 +8,9 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stallwatch.formats.catalogue import catalogue, suggestion
-from stallwatch.formats.labels import (
+from stallwatch.formats.limits import MAX_CACHED
+from stallwatch.formats.mapping.catalogue import catalogue, suggestion
+from stallwatch.formats.mapping.labels import (
     BROKER,
     CLUSTER,
     COPIES,
@@ -21,7 +22,6 @@ from stallwatch.formats.labels import (
     Labels,
     plain,
 )
-from stallwatch.formats.limits import MAX_CACHED
 from stallwatch.formats.names.cloudwatch import NAMESPACES, statistics_for
 from stallwatch.formats.names.vocabulary import meaning
 from stallwatch.schemas.errors import UserError
@@ -57,7 +57,7 @@ class Named(Struct, gc=False):
         return replace(self, series=replace(self.series, instance=instance))
 
 
-class Naming:
+class Mapper:
     def __init__(self, settings: Input, note: Callable[[str], None] | None = None) -> None:
         self._settings, self._note = settings, None if settings.cluster_labels else note
         self._namespaces: dict[tuple[Subject, str], str] = {}

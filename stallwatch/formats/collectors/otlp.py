@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from stallwatch.formats import cloudwatch
+from stallwatch.formats.collectors import cloudwatch
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.labels import CLUSTER, PROCESS, mentioned, plain
 from stallwatch.formats.limits import BadRecordError, number
+from stallwatch.formats.mapping.labels import CLUSTER, PROCESS, mentioned, plain
 from stallwatch.schemas.records import Form
 
 _KINDS = ("gauge", "sum", "histogram", "exponentialHistogram", "summary")

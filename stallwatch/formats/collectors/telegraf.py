@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from stallwatch.formats.context import Context, Json
 from stallwatch.formats.limits import BadRecordError, number, shown
-from stallwatch.formats.naming import Named
+from stallwatch.formats.mapping.mapper import Named
 from stallwatch.schemas.records import Form
 
 _WORD = r"(?:[^\\,= ]++|\\.)++"
@@ -73,7 +73,7 @@ def _name(measurement: str, field: str, tags: Json, context: Context) -> Named:
     if _QUANTILE.fullmatch(field):
         return context.lookup(measurement, tags | {"quantile": field})
     name = f"{measurement}_{field}"
-    is_bare = field in ("value", "gauge", "counter") and not context.naming.understands(name)
+    is_bare = field in ("value", "gauge", "counter") and not context.mapper.understands(name)
     return context.lookup(measurement if is_bare else name, tags)
 
 

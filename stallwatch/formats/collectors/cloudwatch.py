@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.labels import Labels
 from stallwatch.formats.limits import BadRecordError, number, text
-from stallwatch.formats.naming import ANY_STATISTIC, Named
+from stallwatch.formats.mapping.labels import Labels
+from stallwatch.formats.mapping.mapper import ANY_STATISTIC, Named
 
 _SHORT = {"maximum": "max", "minimum": "min"}
 
@@ -18,7 +18,7 @@ def lookup(name: str, dimensions: Mapping[str, object], cluster: str, context: C
     key = ("cloudwatch", name, cluster, *dimensions, *dimensions.values())
     if (named := context.named.get(key)) is None:
         name, cluster = text(name, "the name"), text(cluster, "the account")
-        named = context.remember(key, context.naming.collected(name, Labels(dimensions), cluster))
+        named = context.remember(key, context.mapper.collected(name, Labels(dimensions), cluster))
     return named
 
 
@@ -71,4 +71,4 @@ def unsuitable(named: Named, statistic: str, context: Context) -> Named:
     series, wanted = named.series, " or ".join(map(str.title, named.statistics))
     context.note(f"the {statistic.title()} is no measure of {series.signal}: collect the {wanted}")
     name, subject = f"{series.signal} ({statistic})", series.subject
-    return context.naming.unexplained(name, Labels({}), subject.cluster, subject.name, None)
+    return context.mapper.unexplained(name, Labels({}), subject.cluster, subject.name, None)

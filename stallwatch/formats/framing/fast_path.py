@@ -13,12 +13,12 @@ from typing import Annotated
 import orjson
 from msgspec import Meta, Raw, Struct, json, msgpack
 
-from stallwatch.formats import cloudwatch
+from stallwatch.formats.collectors import cloudwatch
 from stallwatch.formats.context import Context
-from stallwatch.formats.heads import OPENING, SEAM, Tail, read_tail
+from stallwatch.formats.framing.prefixes import OPENING, SEAM, Tail, read_tail
 from stallwatch.formats.jobs.errors import error_of
 from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_TEXT, MAX_VALUE
-from stallwatch.formats.naming import Named
+from stallwatch.formats.mapping.mapper import Named
 from stallwatch.schemas.records import JobEvent, JobStep, Sample, System
 
 ADAPTER, EVENTS = "prometheus-kafka-adapter", "job events"

@@ -14,23 +14,23 @@ from stallwatch.sources.kafka.topic import Layout, Topic
 LAYOUT_SECONDS = 5.0
 
 
-class Survey(NamedTuple):
+class EndOffsets(NamedTuple):
     asked_at: float
     layout: Layout
     ends: dict[int, int]
 
 
-def survey(topic: Topic, consumer: Consumer, layout: Layout | None = None) -> Survey:
+def end_offsets(topic: Topic, consumer: Consumer, layout: Layout | None = None) -> EndOffsets:
     asked_at = time.time()
     layout = layout or topic.layout(consumer)
     led = [number for number in layout.partitions if number not in layout.leaderless]
-    return Survey(asked_at, layout, topic.offsets(consumer, led))
+    return EndOffsets(asked_at, layout, topic.offsets(consumer, led))
 
 
-class Surveyor:
+class EndOffsetPoller:
     def __init__(self, topic: Topic, timing: Time) -> None:
         """It asks once or twice a second, and just as a tick can close, since a page may wait."""
-        self.latest: Survey | None = None
+        self.latest: EndOffsets | None = None
         self.problem: str | None = None
         self._topic, self._grace = topic, timing.grace
         self._interval = timing.tick / max(2, math.ceil(timing.tick))
@@ -46,7 +46,7 @@ class Surveyor:
             if layout is None or time.monotonic() >= layout_due:
                 layout, layout_due = None, time.monotonic() + LAYOUT_SECONDS
             try:
-                found = survey(self._topic, self._consumer, layout)
+                found = end_offsets(self._topic, self._consumer, layout)
                 if layout is None:
                     self.identity = (self._topic.identity(self._admin), found.asked_at)
                 self.latest = found

@@ -8,23 +8,23 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from stallwatch.sources.poller import CONNECT_TIMEOUT, READ_TIMEOUT, Order
+from stallwatch.sources.poller import CONNECT_TIMEOUT, READ_TIMEOUT, ReadRequest
 
 MOST_BYTES = 64 * 2**20
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: int
     body: bytes
 
 
-class TooMuch(Exception):
+class TooLargeError(Exception):
     """The answer is too long or too slow."""
 
 
-class Web:
-    def __init__(self, order: Order) -> None:
-        address = self._address = order.address
+class HttpClient:
+    def __init__(self, request: ReadRequest) -> None:
+        address = self._address = request.address
         self._origin = f"{address.scheme.rpartition('+')[2]}://{address.server}"
         if not address.host:
             raise address.mistake("the URL names no host")
@@ -36,7 +36,7 @@ class Web:
             self._headers.update(urllib3.make_headers(basic_auth=login, basic_auth_encoding="utf8"))
         if tenant := address.take("tenant"):
             self._headers["X-Scope-OrgID"] = tenant
-        by_host = order.settings.connect.headers
+        by_host = request.settings.connect.headers
         own = by_host.get(address.host, {}) | by_host.get(address.server, {})
         self._headers.update({name: value.strip() for name, value in own.items()})
         address.secrets += [word for value in own.values() for word in value.split()]
@@ -46,7 +46,7 @@ class Web:
             ssl_context=self._tls(),
         )
 
-    def ask(self, path: str, fields: list[tuple[str, str]], post: bool = False) -> Answer:
+    def send(self, path: str, fields: list[tuple[str, str]], post: bool = False) -> Response:
         query, headers = urlencode(fields), self._headers | self._token()
         url = self._origin + path + (f"?{query}" if query and not post else "")
         if post:
@@ -61,7 +61,7 @@ class Web:
             )
             body = _read(response)
         except urllib3.exceptions.ReadTimeoutError:
-            raise TooMuch(f"no answer within {READ_TIMEOUT} s") from None
+            raise TooLargeError(f"no answer within {READ_TIMEOUT} s") from None
         except urllib3.exceptions.SSLError as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise self._address.mistake(f"{error}; name your CA with ca_file=") from None
@@ -77,7 +77,7 @@ class Web:
             raise self._address.mistake(
                 f"HTTP {response.status} from {path or '/'}; check the path"
             )
-        return Answer(response.status, body)
+        return Response(response.status, body)
 
     def close(self) -> None:
         self._pool.clear()
@@ -116,6 +116,6 @@ def _read(response: urllib3.BaseHTTPResponse) -> bytes:
         body += chunk
         if len(body) > MOST_BYTES or time.monotonic() > deadline:
             response.close()
-            raise TooMuch(f"the answer is over {MOST_BYTES >> 20} MiB or {READ_TIMEOUT} s")
+            raise TooLargeError(f"the answer is over {MOST_BYTES >> 20} MiB or {READ_TIMEOUT} s")
     response.release_conn()
     return bytes(body)

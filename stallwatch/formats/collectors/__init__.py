@@ -1,0 +1,1 @@
+"""A reader for what each collector or tool writes."""

@@ -1,0 +1,1 @@
+"""Splits bytes into lines, documents or tables, and recognises the format of each."""
