@@ -11,10 +11,10 @@ from statistics import mean, median
 from rigs import databases
 from rigs.process import scratch
 from stallwatch.formats.tally import Tally
+from stallwatch.io.urls import Address
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.poller import ReadRequest
 from stallwatch.sources.sql.source import Sql
-from stallwatch.sources.urls import Address
 from tests.sources.job_tables import USUAL, Table
 
 FINISHED, OPEN, POLLS = 1_000_000, 100, 12

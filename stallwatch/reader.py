@@ -25,10 +25,10 @@ from stallwatch.formats.framing.compression import (
     gathered,
 )
 from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError
+from stallwatch.io.urls import public_name
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.urls import public_name
 
 __all__ = ["Incident", "Sieve", "read"]
 
@@ -85,7 +85,7 @@ def read(
 def _topic(url: str, settings: Settings, follow: bool) -> Iterator[tuple[bytes, str]]:
     if not url.startswith("kafka://"):
         raise UserError(f"{public_name(url)}: incidents come from kafka://, a file or -")
-    from stallwatch.sources.kafka.alerts_topic import AlertsReader
+    from stallwatch.io.kafka.alerts_topic import AlertsReader
 
     with closing(AlertsReader(url, settings)) as topic:
         future = chain.from_iterable(iter(topic.news, None)) if follow else ()

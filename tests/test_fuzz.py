@@ -24,15 +24,15 @@ from stallwatch.formats.native import encode
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.rerun import Rerun
 from stallwatch.intake.segments import segments_in
+from stallwatch.io.kafka.topic import Topic
+from stallwatch.io.urls import Address, public_name
 from stallwatch.reader import Sieve
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.records import Sample
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.policies import policy_for
-from stallwatch.sources.kafka.topic import Topic
 from stallwatch.sources.opening import refuse_merging
-from stallwatch.sources.urls import Address, public_name
 from stallwatch.tuning.labels import read_labels
 from tests.formats.test_bad_input import ODD_VALUES, with_bytes_changed
 from tests.scenarios.harness import incidents

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import json
 
-from stallwatch.cli.once import read_once
 from stallwatch.cli.scoring import details, judged, load_labels, show, table, totals, when
-from stallwatch.destinations.story import subject_words
+from stallwatch.destinations.text import subject_words
+from stallwatch.replay.once import read_once
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.settings import Settings
 from stallwatch.tuning.comparison import Difference, differences

@@ -40,8 +40,9 @@ def notify(source: str | None, test: bool, length: float | None, **flags: Any) -
       stallwatch notify kafka://localhost:9092/alerts --to alertmanager+http://localhost:9093
       stallwatch notify --test --to slack:
     """
-    from stallwatch.cli.notify import notify, notify_settings
-    from stallwatch.cli.trial import send_test
+    from stallwatch.cli.notify import notify_settings
+    from stallwatch.service.notify import notify
+    from stallwatch.service.test_incident import send_test
 
     if length is not None and not test:
         raise click.UsageError("--for goes with --test")

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from math import inf
 
 from stallwatch.cli.scoring import table, when
-from stallwatch.cli.totals import report_problems
-from stallwatch.destinations.story import subject_words
+from stallwatch.destinations.text import subject_words
 from stallwatch.destinations.wire import as_json as json_of
 from stallwatch.formats.tally import Tally
+from stallwatch.io.urls import public_name
 from stallwatch.reader import read
+from stallwatch.replay.totals import report_problems
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.urls import public_name
 
 log = logging.getLogger(__name__)
 

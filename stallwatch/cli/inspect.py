@@ -8,12 +8,12 @@ from typing import Any
 
 from msgspec import Struct, json
 
-from stallwatch.cli.progress import Progress
-from stallwatch.cli.totals import reading_words, span_words
-from stallwatch.destinations.story import subject_words
+from stallwatch.destinations.text import subject_words
 from stallwatch.detectors.diagnosis.coverage import blind_spots
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
+from stallwatch.replay.progress import Progress
+from stallwatch.replay.totals import reading_words, span_words
 from stallwatch.schemas.phrases import count, listing, printable
 from stallwatch.schemas.records import (
     ALL_QUEUES,

@@ -49,7 +49,8 @@ def demo(as_json: bool, to: str | None, report: Path | None) -> None:
       stallwatch demo --to kafka://localhost:9092/metrics
     """
     from stallwatch.cli.config import load_settings
-    from stallwatch.cli.demo import play_into, show
+    from stallwatch.demo.live import play_into
+    from stallwatch.demo.recorded import show
 
     if to:
         play_into(to, load_settings(None))
@@ -88,9 +89,9 @@ def replay(
       stallwatch replay last-week.jsonl.gz --labels faults.csv   (exit status 3 on a mismatch)
     """
     from stallwatch.cli import scoring
-    from stallwatch.cli.replay import replay
-    from stallwatch.cli.report import ReportFile
     from stallwatch.folders import check_free
+    from stallwatch.replay.replay import replay
+    from stallwatch.replay.report import ReportFile
 
     file = ReportFile(report) if report else None
     if (max_missed or max_false) and not labels:
@@ -208,7 +209,7 @@ def record(
       stallwatch record redis://localhost:6379 --to sidekiq.jsonl.zst --for 1h
       stallwatch record sqs://eu-west-1 --to kafka://localhost:9092/metrics
     """
-    from stallwatch.cli.record import record
+    from stallwatch.service.record import record
 
     record(options.settings_from(**flags), target, since, length, once, force)
 

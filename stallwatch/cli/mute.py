@@ -11,11 +11,11 @@ import click
 from msgspec import json
 
 from stallwatch.destinations.mutes import Mutes
-from stallwatch.destinations.story import moment_words
+from stallwatch.destinations.text import moment_words
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import duration, printable
 from stallwatch.schemas.policy import DAY
-from stallwatch.schemas.receivers import Hush
+from stallwatch.schemas.receivers import Silence
 from stallwatch.schemas.records import Subject
 
 log = logging.getLogger(__name__)
@@ -49,12 +49,12 @@ def mute(
         raise UserError(f"a mute lasts up to {duration(LONGEST)}; for good, set `ignore`")
     else:
         until = datetime.fromtimestamp(round(now + length), UTC)
-        mutes.add(Hush(subject=subject, until=until, reason=printable(reason), by=_user()), now)
+        mutes.add(Silence(subject=subject, until=until, reason=printable(reason), by=_user()), now)
         whose = f"state is {state}" if state else f"user is {_user()}"
         log.info("Muted for each `run` and `notify` on this machine whose %s", whose)
-    current = sorted(mutes.current(now), key=lambda hush: hush.until)
-    for hush in current:
-        click.echo(json.encode(hush) if as_json else printable(_line(hush, now)))
+    current = sorted(mutes.current(now), key=lambda silence: silence.until)
+    for silence in current:
+        click.echo(json.encode(silence) if as_json else printable(_line(silence, now)))
     if not current:
         log.info("Nothing is muted")
 
@@ -71,6 +71,6 @@ def _words(subject: Subject) -> str:
     return subject.name + "".join(f" --{part} {v}" for part, v in parts.items() if v != "*")
 
 
-def _line(hush: Hush, now: float) -> str:
-    until = f"until {moment_words(hush.until)} ({duration(hush.until.timestamp() - now)})"
-    return f"{_words(hush.subject)}  {until}, by {hush.by}: {hush.reason}"
+def _line(silence: Silence, now: float) -> str:
+    until = f"until {moment_words(silence.until)} ({duration(silence.until.timestamp() - now)})"
+    return f"{_words(silence.subject)}  {until}, by {silence.by}: {silence.reason}"

@@ -2,19 +2,18 @@
 
 import logging
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
 
-from stallwatch.destinations.story import subject_words
+from stallwatch.destinations.text import subject_words
 from stallwatch.folders import check_free, write_whole
 from stallwatch.formats.limits import MIB
 from stallwatch.formats.tally import Tally
+from stallwatch.replay.loading import Past
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count, duration, printable
-from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.tuning.labels import OUTSIDE, draft_labels, place_labels, read_labels
 from stallwatch.tuning.pages import pages
@@ -24,14 +23,6 @@ log = logging.getLogger(__name__)
 
 GATE_FAILED = 3  # an exit status that no error has
 MOST_BYTES = 16 * MIB  # some 70,000 labels with their notes
-
-
-class Past(NamedTuple):
-    """What a recording covers."""
-
-    subjects: Collection[Subject]
-    first: float
-    last: float
 
 
 def load_labels(path: Path, settings: Settings) -> list[Label]:

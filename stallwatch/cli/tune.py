@@ -7,10 +7,10 @@ from pathlib import Path
 from textwrap import wrap
 
 from stallwatch.cli.config import DEFAULT_PATH
-from stallwatch.cli.once import read_once
-from stallwatch.cli.progress import Progress
 from stallwatch.cli.scoring import details, judged, load_labels, totals, when
 from stallwatch.folders import check_free, write_whole
+from stallwatch.replay.once import read_once
+from stallwatch.replay.progress import Progress
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import count, duration, listing, printable
 from stallwatch.schemas.settings import Settings

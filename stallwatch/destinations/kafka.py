@@ -13,12 +13,11 @@ from confluent_kafka.cimpl import NewTopic
 from stallwatch.destinations.wire import as_json, cloudevents_headers, from_json
 from stallwatch.folders import digest
 from stallwatch.formats.limits import MALFORMED
+from stallwatch.io.kafka.alerts_topic import AlertsReader
+from stallwatch.io.kafka.topic import ANSWER_SECONDS, Topic
+from stallwatch.io.urls import is_path, public_name
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.kafka.alerts_topic import AlertsReader
-from stallwatch.sources.kafka.topic import ANSWER_SECONDS, Topic
-from stallwatch.sources.opening import is_path
-from stallwatch.sources.urls import public_name
 
 log = logging.getLogger(__name__)
 

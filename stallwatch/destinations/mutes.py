@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stallwatch.folders import digest, state_home, write_whole
 from stallwatch.schemas.incident import Incident
-from stallwatch.schemas.receivers import Hush
+from stallwatch.schemas.receivers import Silence
 from stallwatch.schemas.records import Subject
 
 log = logging.getLogger(__name__)
@@ -21,29 +21,29 @@ class Mutes:
         self.folders = [home / "mutes" for home in dict.fromkeys(homes)]
         self._unreadable: set[Path] = set()
 
-    def current(self, now: float) -> list[Hush]:
-        return [hush for hush in self._stored().values() if hush.until.timestamp() > now]
+    def current(self, now: float) -> list[Silence]:
+        return [silence for silence in self._stored().values() if silence.until.timestamp() > now]
 
-    def add(self, hush: Hush, now: float) -> None:
+    def add(self, silence: Silence, now: float) -> None:
         for path, old in self._stored().items():
-            if old.subject == hush.subject or old.until.timestamp() <= now:
+            if old.subject == silence.subject or old.until.timestamp() <= now:
                 path.unlink(missing_ok=True)
-        folder, subject = self.folders[0], hush.subject
+        folder, subject = self.folders[0], silence.subject
         folder.mkdir(parents=True, exist_ok=True)
         name = digest([subject.system, subject.cluster, subject.name])
-        write_whole(folder / f"{name}.json", json.encode(hush))
+        write_whole(folder / f"{name}.json", json.encode(silence))
 
     def end(self, subject: Subject) -> bool:
-        paths = [path for path, hush in self._stored().items() if hush.subject == subject]
+        paths = [path for path, silence in self._stored().items() if silence.subject == subject]
         for path in paths:
             path.unlink(missing_ok=True)
         return bool(paths)
 
-    def _stored(self) -> dict[Path, Hush]:
+    def _stored(self) -> dict[Path, Silence]:
         found = {}
         for path in sorted(path for folder in self.folders for path in _files(folder)):
             try:
-                found[path] = json.decode(path.read_bytes(), type=Hush)
+                found[path] = json.decode(path.read_bytes(), type=Silence)
             except FileNotFoundError:
                 continue  # it has just been ended
             except (OSError, DecodeError, UnicodeDecodeError) as error:
@@ -60,11 +60,11 @@ def _files(folder: Path) -> list[Path]:
         return []
 
 
-def muting(hushes: list[Hush], message: Incident) -> Hush | None:
+def muting(silences: list[Silence], message: Incident) -> Silence | None:
     """An incident that pages for other subjects too is muted only if they all are."""
     affected = message.facts.get("affected")
     names = affected if isinstance(affected, list) else []
     others = [replace(message.subject, name=name) for name in names]
-    if all(any(hush.covers(other) for hush in hushes) for other in others):
-        return next((hush for hush in hushes if hush.covers(message.subject)), None)
+    if all(any(silence.covers(other) for silence in silences) for other in others):
+        return next((silence for silence in silences if silence.covers(message.subject)), None)
     return None

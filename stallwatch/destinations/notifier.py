@@ -15,7 +15,7 @@ from stallwatch.destinations.sender import MisdirectedError, RefusedError, Sende
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.receivers import Filter, Hush
+from stallwatch.schemas.receivers import Filter, Silence
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Notifier:
         self._route, self._journal, self._mutes, self._clock = route, journal, mutes, clock
         self._begun = threading.Event()
         self._is_live, self._backlog_end = False, 0
-        self._settled_under: list[Hush] | None = None
+        self._synced_for: list[Silence] | None = None
         self._repeat_due = 0.0
         self._ended: list[tuple[float, Incident, Sequence[Incident]]] = []
 
@@ -64,10 +64,10 @@ class Notifier:
         """Sends what is due though no message has come: what a mute held back, and repeats."""
         if not self._begun.is_set():
             return
-        hushes = self._hushes()
-        if hushes != self._settled_under and (due := self._journal.standing(self.name)) is not None:
+        silences = self._silences()
+        if silences != self._synced_for and (due := self._journal.standing(self.name)) is not None:
             self.send(due)
-            self._settled_under = hushes
+            self._synced_for = silences
         every, now = self._route.kind.repeat_every, self._clock.monotonic()
         if every and now >= self._repeat_due:
             self._ended = [each for each in self._ended if each[0] > now - RESOLVES_REPEATED_FOR]
@@ -81,7 +81,7 @@ class Notifier:
     def close(self) -> None:
         """Nothing stays open."""
 
-    def _hushes(self) -> list[Hush]:
+    def _silences(self) -> list[Silence]:
         return self._mutes.current(self._clock.time()) if self._mutes else []
 
     def _offer(self, message: Incident) -> None:
@@ -89,11 +89,11 @@ class Notifier:
         is_end = message.status == "resolved"
         if (message.seq <= told.seq) if told else not self._route.filter.passes(message):
             return
-        if not (told and is_end) and (hush := muting(hushes := self._hushes(), message)):
-            if hushes != self._settled_under:  # it may end before `tend` has seen it
-                self._settled_under = None
+        if not (told and is_end) and (silence := muting(silences := self._silences(), message)):
+            if silences != self._synced_for:  # it may end before `tend` has seen it
+                self._synced_for = None
             what = f"{message.cause} on {message.subject.name}"
-            log.info("%s: not sending %s, which is muted: %s", self.name, what, hush.reason)
+            log.info("%s: not sending %s, which is muted: %s", self.name, what, silence.reason)
             return
         told = told or Told(-1, [])
         earlier = [each for each in told.shown if each.seq != message.seq]

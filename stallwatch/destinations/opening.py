@@ -9,17 +9,17 @@ from stallwatch.destinations.lines import Lines
 from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.receivers import KINDS
 from stallwatch.destinations.routes import route_for
+from stallwatch.io.urls import public_name
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.urls import public_name
 
 
 def printer(as_json: bool) -> Destination:
     if as_json:
         return Lines("-")
-    from stallwatch.destinations.story import Story
+    from stallwatch.destinations.terminal import Terminal
 
-    return Story()
+    return Terminal()
 
 
 def refuse_loops(sources: Iterable[str], places: Iterable[str]) -> None:

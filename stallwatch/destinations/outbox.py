@@ -35,25 +35,25 @@ class Outbox:
         self._journal, self._fail, self._clock = journal, fail, clock
         self._closing = False
         self._failing_since: dict[str, float] = {}
-        self.couriers: list[Notifier] = []
+        self.notifiers: list[Notifier] = []
         self._threads: list[tuple[threading.Thread, threading.Event]] = []
         for destination in destinations:
             if isinstance(destination, Route):
-                self.couriers.append(destination := Notifier(destination, journal, mutes, clock))
-            bell = threading.Event()
-            thread = threading.Thread(target=self._serve, args=(destination, bell), daemon=True)
-            self._threads.append((thread, bell))
+                self.notifiers.append(destination := Notifier(destination, journal, mutes, clock))
+            wakeup = threading.Event()
+            thread = threading.Thread(target=self._serve, args=(destination, wakeup), daemon=True)
+            self._threads.append((thread, wakeup))
             thread.start()
 
     def begin(self, is_live: bool) -> None:
-        for courier in self.couriers:
-            courier.begin(is_live)
+        for notifier in self.notifiers:
+            notifier.begin(is_live)
 
     def post(self, messages: list[Incident]) -> list[Incident]:
         """Returns those that are news, once they are safe in the journal."""
         news = self._journal.admit(messages)
-        for _, bell in self._threads:
-            bell.set()
+        for _, wakeup in self._threads:
+            wakeup.set()
         return news
 
     def trouble(self) -> str | None:
@@ -63,7 +63,7 @@ class Outbox:
         return None
 
     def refusals(self) -> str:
-        refusing = (each for each in self.couriers if each.refused)
+        refusing = (each for each in self.notifiers if each.refused)
         return "; ".join(f"{c.name} refused {count(c.refused, 'message')}" for c in refusing)
 
     def drain(self, patience: float, is_stopping: Callable[[], bool]) -> None:
@@ -87,19 +87,19 @@ class Outbox:
 
     def _close(self) -> None:
         self._closing = True
-        for _, bell in self._threads:
-            bell.set()
+        for _, wakeup in self._threads:
+            wakeup.set()
 
-    def _serve(self, destination: Destination, bell: threading.Event) -> None:
+    def _serve(self, destination: Destination, wakeup: threading.Event) -> None:
         try:
             while True:
-                bell.clear()
+                wakeup.clear()
                 is_last_call = self._closing
                 if self._insist(destination):
                     continue
                 if is_last_call:
                     return destination.close()
-                bell.wait(TEND_EVERY)
+                wakeup.wait(TEND_EVERY)
         except Exception as error:
             self._fail(error)
 
@@ -123,12 +123,12 @@ class Outbox:
 
     def _deliver(self, destination: Destination) -> bool:
         """Each try looks afresh, so that a repeat never goes out ahead of a waiting resolve."""
-        courier = destination if isinstance(destination, Notifier) else None
-        most = 1 if courier else MESSAGES_A_DELIVERY
+        notifier = destination if isinstance(destination, Notifier) else None
+        most = 1 if notifier else MESSAGES_A_DELIVERY
         messages, receipt = self._journal.owed(destination.name, most)
         if messages:
             destination.send(messages)
             self._journal.delivered(destination.name, receipt)
-        elif courier:
-            courier.tend()
+        elif notifier:
+            notifier.tend()
         return bool(messages)

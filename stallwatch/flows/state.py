@@ -12,11 +12,10 @@ from bytewax.recovery import init_db_dir
 from msgspec import DecodeError, Struct, json
 
 from stallwatch.folders import claim, digest, state_home, write_whole
+from stallwatch.io.urls import is_path, public_name
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import SHARDS
-from stallwatch.sources.opening import is_path
-from stallwatch.sources.urls import public_name
 from stallwatch.stages.correlator import DESKS
 
 VERSION = 1

@@ -23,11 +23,11 @@ from stallwatch.formats.tally import Tally
 from stallwatch.intake.contents import Contents, Sifter
 from stallwatch.intake.spill_file import MOST_IN_MEMORY, Page, pages_of
 from stallwatch.intake.spool import Spool
+from stallwatch.io.urls import is_path
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.files.source import STDIN, files_in, lines_in, newer
-from stallwatch.sources.opening import is_path
 from stallwatch.stages.packing import Name, Packer
 
 PART_BYTES = 16 << 20

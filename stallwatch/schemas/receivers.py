@@ -48,7 +48,7 @@ class Receiver(Filter, frozen=True, kw_only=True):
     senders share the key or channel."""
 
 
-class Hush(Struct, frozen=True, kw_only=True):
+class Silence(Struct, frozen=True, kw_only=True):
     """What `stallwatch mute` stores. The three parts of the subject are globs."""
 
     version: Literal[1] = 1

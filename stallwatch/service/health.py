@@ -9,16 +9,16 @@ from collections.abc import Iterator, Mapping
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import Metric
 
-from stallwatch.cli.totals import reading_words
 from stallwatch.destinations.journal import Journal
 from stallwatch.intake.ticker import Intake
+from stallwatch.replay.totals import reading_words
 from stallwatch.schemas.incident import SEVERITIES, Incident
 from stallwatch.schemas.phrases import duration, listing
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Time
-from stallwatch.service.live import Following, Nag
 from stallwatch.service.server import Answer, Pages, verdict
+from stallwatch.service.sources import LiveSources, ThrottledWarning
 from stallwatch.shards.shard import MOST_SUBJECTS
 from stallwatch.stages.parcel import Parcel
 from stallwatch.web.status import Status
@@ -30,17 +30,23 @@ class Health:
     """The dataflow feeds it, and any thread may ask."""
 
     def __init__(
-        self, timing: Time, following: Following, intake: Intake, journal: Journal, is_live: bool
+        self, timing: Time, sources: LiveSources, intake: Intake, journal: Journal, is_live: bool
     ) -> None:
         self.status = Status(journal.still_open())
         self.clock, self.caught_up = -math.inf, not is_live
-        self._following, self._intake, self._journal = following, intake, journal
+        self._sources, self._intake, self._journal = sources, intake, journal
         self._usual_lag = timing.grace + 2 * timing.tick
         self._longest_wait = self._usual_lag + timing.blind_after  # for a source out of reach
         self._advanced = time.monotonic()
-        self._late = Nag("%s came too late to be used; to judge old data, use `stallwatch replay`")
-        self._early = Nag("left out %s stamped far ahead of arrival; check the sender's clock")
-        self._refused = Nag(f"refused %s of new subjects, past the limit of {MOST_SUBJECTS:,}")
+        self._late = ThrottledWarning(
+            "%s came too late to be used; to judge old data, use `stallwatch replay`"
+        )
+        self._early = ThrottledWarning(
+            "left out %s stamped far ahead of arrival; check the sender's clock"
+        )
+        self._refused = ThrottledWarning(
+            f"refused %s of new subjects, past the limit of {MOST_SUBJECTS:,}"
+        )
         self._faults = 0
         self._fault_logged: dict[str, float] = {}  # by place in our code
 
@@ -51,12 +57,12 @@ class Health:
         for subject, fault in parcel.faults:
             self._note_fault(subject, fault)
         self._early.add(self._intake.buffer.from_the_future - self._early.total)
-        self._following.check()
+        self._sources.check()
         if parcel.clock > self.clock:
             self.clock, self._advanced = parcel.clock, time.monotonic()
         if not self.caught_up and self.clock >= time.time() - self._usual_lag:
             self.caught_up = True
-            log.info("Up to date, having read %s", reading_words(self._following.total()))
+            log.info("Up to date, having read %s", reading_words(self._sources.total()))
 
     def _note_fault(self, subject: Subject, fault: str) -> None:
         self._faults += 1
@@ -98,7 +104,7 @@ class Health:
         }
 
     def collect(self) -> Iterator[Metric]:
-        tallies = self._following.tallies.copy()
+        tallies = self._sources.tallies.copy()
         severities = Counter(each.severity for each in self._journal.still_open())
         owed = dict.fromkeys(self._journal.destinations, 0) | self._journal.debts()
         up = {name: problem is None for name, problem in self._intake.problems.items()}

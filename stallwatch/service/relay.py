@@ -12,12 +12,12 @@ from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.outbox import PATIENCE_WHEN_STOPPED, Outbox
 from stallwatch.flows.control import Control
 from stallwatch.folders import claim, digest, state_home
+from stallwatch.io.kafka.alerts_topic import AlertsReader, Offsets, Posting
+from stallwatch.io.urls import public_name
 from stallwatch.reader import Sieve
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.kafka.alerts_topic import AlertsReader, Offsets, Posting
-from stallwatch.sources.urls import public_name
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +71,8 @@ class Relay:
         owed = {(message.id, message.seq) for _, message in due}
         past = {m.id: m for _, m in found if (m.id, m.seq) not in owed}
         for message in self._journal.admit(list(past.values()), is_owed=False):
-            for courier in self._outbox.couriers if message.status != "resolved" else ():
-                courier.suppose_shown(message)
+            for notifier in self._outbox.notifiers if message.status != "resolved" else ():
+                notifier.suppose_shown(message)
         self._outbox.post([message for _, message in due])
         self._outbox.begin(is_live=True)
         self._is_current = True

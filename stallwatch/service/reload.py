@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from msgspec.structs import fields, replace
 
+from stallwatch.io.signals import Stoppable
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import listing
 from stallwatch.schemas.settings import Settings
-from stallwatch.service.stopping import Stoppable
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
-from stallwatch.cli.totals import Outcome, reading_words
 from stallwatch.destinations.destination import Archive, Destination
 from stallwatch.destinations.heartbeat import heartbeat
 from stallwatch.destinations.journal import Journal
@@ -24,16 +23,17 @@ from stallwatch.flows.state import State, default_directory
 from stallwatch.intake.rolling import Rolling
 from stallwatch.intake.segments import judging
 from stallwatch.intake.ticker import Intake
+from stallwatch.io.signals import stop_on_signals
+from stallwatch.io.urls import public_name
+from stallwatch.replay.totals import Outcome, reading_words
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.settings import Settings
 from stallwatch.service.health import Health
-from stallwatch.service.live import Following, is_live
 from stallwatch.service.reload import Reloader
 from stallwatch.service.server import OFF, serving
-from stallwatch.service.stopping import stop_on_signals
-from stallwatch.sources.urls import public_name
+from stallwatch.service.sources import LiveSources, is_live
 from stallwatch.stages.parcel import Parcel
 
 log = logging.getLogger(__name__)
@@ -72,14 +72,14 @@ class Service:
             self._state = State(folder, settings)
         self._is_new = self._state is None or self._state.is_new
 
-        self._following = following = Following(settings, since)
+        self._sources = LiveSources(settings, since)
         self._rejects = None
         if settings.rejects:
             refuse_loops([*settings.sources, *settings.to], [settings.rejects])
             self._rejects = RejectsTopic(settings.rejects, settings)
-            following.on_reject = self._rejects.add
-        feeds = following.open({}) if self._is_new else None
-        self._intake = Intake(lambda saved: feeds or following.open(saved), settings.time)
+            self._sources.on_reject = self._rejects.add
+        feeds = self._sources.open({}) if self._is_new else None
+        self._intake = Intake(lambda saved: feeds or self._sources.open(saved), settings.time)
         self._intake.new_policies = lambda: (new := reloader.news()) and judging(new)
         self._rolling = Rolling(self._intake, record, settings) if record else None
         destinations = self._open_destinations(as_json)
@@ -93,10 +93,12 @@ class Service:
         self._journal = Journal(self._state.journal if self._state else None, self._names)
         self._journal.inherit(self._published)
         self._published.clear()
-        self._succession = Reconciler(self._journal)
+        self._reconciler = Reconciler(self._journal)
         self._outcome = Outcome(self._journal.still_open())
         self._outbox = Outbox(self._journal, destinations, control.fail, Mutes(settings.state))
-        self._health = Health(settings.time, following, self._intake, self._journal, self._is_live)
+        self._health = Health(
+            settings.time, self._sources, self._intake, self._journal, self._is_live
+        )
         self._started = time.monotonic()
         if self._is_new or not self._is_live:
             self._outbox.begin(self._is_live)
@@ -157,12 +159,12 @@ class Service:
     def _take(self, parcel: Parcel[Incident]) -> None:
         if parcel.save and self._rolling:
             self._rolling.keep(parcel.save)
-        health, succession = self._health, self._succession
-        news = self._publish(succession.continued(parcel.items()))
+        health, reconciler = self._health, self._reconciler
+        news = self._publish(reconciler.continued(parcel.items()))
         if parcel.clock > -math.inf:
             sees_all = health.caught_up and not self._intake.out_of_reach
-            lost = succession.lost(parcel.held) if sees_all else []
-            news += self._publish(succession.endings(lost, parcel.clock, self._reloader.settings))
+            lost = reconciler.lost(parcel.held) if sees_all else []
+            news += self._publish(reconciler.endings(lost, parcel.clock, self._reloader.settings))
         health.take(parcel, news)
         if health.caught_up or time.monotonic() - self._started > LONGEST_CATCH_UP:
             self._outbox.begin(self._is_live)
@@ -183,8 +185,8 @@ class Service:
     def _sum_up(self) -> None:
         self._health.sum_up()
         if not self._control.stopping:
-            self._following.insist_on_input()
-        log.info("Read %s. %s", reading_words(self._following.total()), self._outcome.words())
+            self._sources.insist_on_input()
+        log.info("Read %s. %s", reading_words(self._sources.total()), self._outcome.words())
         if refusals := self._outbox.refusals():
             if not self._is_live:
                 raise UserError(refusals)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.mapping.catalogue import suggestion
 from stallwatch.formats.tally import Tally
+from stallwatch.io.urls import is_path, public_name
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.files.source import files_in
-from stallwatch.sources.opening import is_path, module_for
-from stallwatch.sources.urls import public_name
+from stallwatch.sources.opening import module_for
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from importlib import import_module
 from typing import Any, Protocol, cast
 
 from stallwatch.formats.decoder import Decoder
+from stallwatch.io.urls import Address, is_path, public_name
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.feed import Feed
-from stallwatch.sources.urls import Address, public_name
 
 MODULES = {
     "kafka": "kafka.source",
@@ -38,11 +38,6 @@ class SourceModule(Protocol):
     def follow(
         self, url: str, settings: Settings, decoder: Decoder, since: float | None, position: Any
     ) -> Feed: ...
-
-
-def is_path(source: str) -> bool:
-    """A file, a folder or `-`."""
-    return "://" not in source
 
 
 def refuse_merging(sources: Iterable[str]) -> None:

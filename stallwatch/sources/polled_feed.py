@@ -11,11 +11,11 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from stallwatch.formats.decoder import Decoder
+from stallwatch.io.urls import Address
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.poller import READ_TIMEOUT, Poller, ReadRequest
-from stallwatch.sources.urls import Address
 
 MOST_PAGES = 4
 """The poller waits while this many pages are unread."""

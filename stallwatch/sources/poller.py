@@ -1,6 +1,5 @@
 """What a source that must be asked has in common, and how it is read once."""
 
-import importlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -11,10 +10,10 @@ from msgspec.structs import replace
 
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
+from stallwatch.io.urls import Address
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.schemas.records import DEFAULT_CLUSTER, Batch, JobEvent, Record, Sample
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.urls import Address
 
 CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 30
@@ -77,15 +76,6 @@ class Poller(ABC):
         tally.job_events += sum(isinstance(record, JobEvent) for record in records)
         tally.formats[source_format] += 1
         return records
-
-
-def driver(address: Address, module: str, extra: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise address.mistake(
-            f'{module} is not installed; run pip install ".[{extra}]" in your clone of stallwatch'
-        ) from None
 
 
 def read_once(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from stallwatch.destinations.story import facts_words
+from stallwatch.destinations.text import facts_words
 from stallwatch.schemas.incident import SEVERITIES, Incident
 from stallwatch.schemas.records import Subject
 from stallwatch.web.charts import CHARTS, DIALECTS

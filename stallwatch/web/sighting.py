@@ -7,7 +7,7 @@ from math import inf
 
 from msgspec import Struct
 
-from stallwatch.destinations.story import moment_words
+from stallwatch.destinations.text import moment_words
 from stallwatch.detectors.diagnosis.coverage import blind_spots
 from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.policy import Policy

@@ -1,7 +1,7 @@
 """What `inspect` and `replay` say of the subjects that they met."""
 
 from stallwatch.cli.inspect import Census
-from stallwatch.cli.totals import subjects_words
+from stallwatch.replay.totals import subjects_words
 from stallwatch.schemas.records import Batch, Subject
 from stallwatch.schemas.settings import Settings
 from tests.scenarios.harness import configured

@@ -7,11 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from rigs.process import STALLWATCH
-from stallwatch.cli.demo import START
-from stallwatch.cli.replay import replay
+from stallwatch.demo.recorded import START
 from stallwatch.formats.native import encode
 from stallwatch.intake import spill_file as shelf
 from stallwatch.intake import spool
+from stallwatch.replay.replay import replay
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.settings import Settings
 from tests.support.product import (

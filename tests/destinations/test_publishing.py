@@ -8,7 +8,7 @@ from rigs.process import wait_until
 from stallwatch.destinations.journal import Journal
 from stallwatch.destinations.lines import Lines
 from stallwatch.destinations.outbox import Outbox
-from stallwatch.destinations.story import Story
+from stallwatch.destinations.terminal import Terminal
 from stallwatch.schemas.incident import Advice, Cause, Incident
 from stallwatch.schemas.records import Subject
 from tests.support.product import messages
@@ -86,7 +86,7 @@ def test_half_a_line_left_by_a_crash_does_not_spoil_the_next(tmp_path):
 
 
 def test_the_opening_tells_all_and_what_follows_is_briefer(capsys):
-    Story().send([message(*OPENED), message(*UPDATED), message(*RESOLVED)])
+    Terminal().send([message(*OPENED), message(*UPDATED), message(*RESOLVED)])
     opened, updated, resolved = capsys.readouterr().out.strip().split("\n\n")
     assert "CRITICAL  workers_stuck  mail (jobs, prod)" in opened
     assert "Look." in opened and "Requeueing." in opened
@@ -96,7 +96,7 @@ def test_the_opening_tells_all_and_what_follows_is_briefer(capsys):
 
 def test_users_text_stays_text(capsys):
     odd = "[bold]a[/]\x1b[2J\nb\u202e :smile:"
-    Story().send([replace(message(*OPENED, odd), subject=Subject("jobs", odd, odd + "!"))])
+    Terminal().send([replace(message(*OPENED, odd), subject=Subject("jobs", odd, odd + "!"))])
     printed = capsys.readouterr().out
     assert printed.count(r"[bold]a[/]\x1b[2J\nb\u202e :smile:") == 3
     assert "\x1b" not in printed

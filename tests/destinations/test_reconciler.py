@@ -58,12 +58,12 @@ def test_the_next_incident_of_a_subject_has_its_own_id(tmp_path, said):
 
 def test_one_that_is_not_found_again_ends_after_a_fair_time_in_full_view(said):
     def endings(minute, lost=("x",)):
-        return succession.endings(list(lost), minute * MINUTE, Settings())
+        return reconciler.endings(list(lost), minute * MINUTE, Settings())
 
     journal = Journal(None)
     journal.admit([said("x", 0, "opened", 0), said("kept", 0, "opened", 0, "other")])
-    succession = Reconciler(journal)
-    assert succession.lost(["kept"]) == ["x"]
+    reconciler = Reconciler(journal)
+    assert reconciler.lost(["kept"]) == ["x"]
     assert endings(60) == endings(74) == endings(75, lost=()) == endings(76) == endings(90) == []
     (ending,) = endings(91)
     assert (ending.seq, ending.status, ending.facts) == (

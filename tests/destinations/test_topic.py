@@ -10,9 +10,9 @@ from confluent_kafka import Consumer, TopicPartition
 
 from rigs.process import STALLWATCH, Process
 from stallwatch.destinations.kafka import AlertsTopic, Entry
+from stallwatch.io.kafka.alerts_topic import AlertsReader
 from stallwatch.reader import read
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.kafka.alerts_topic import AlertsReader
 from tests.destinations.incidents import eventually, message, resolved
 from tests.support.product import stallwatch
 

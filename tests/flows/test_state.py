@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from stallwatch.cli.demo import START
+from stallwatch.demo.recorded import START
 from stallwatch.flows.state import State, default_directory
 from stallwatch.formats.native import encode
 from stallwatch.schemas.errors import UserError

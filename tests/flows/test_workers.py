@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from rigs.process import STALLWATCH, Process, Unavailable, fetch, free_port, program, wait_until
-from stallwatch.cli.demo import START
+from stallwatch.demo.recorded import START
 from stallwatch.flows import partitioner as crossing
 from stallwatch.flows.partitioner import Partitioner, shares
 from stallwatch.formats.native import encode

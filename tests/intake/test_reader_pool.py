@@ -6,11 +6,11 @@ import random
 
 import pytest
 
-from stallwatch.cli.replay import spooled
 from stallwatch.formats.tally import Tally
 from stallwatch.intake import reader_pool as crew
 from stallwatch.intake import spill_file as shelf
 from stallwatch.intake.reader_pool import read_together
+from stallwatch.replay.loading import spooled
 from stallwatch.schemas.records import Freeze, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.files.source import lines_in

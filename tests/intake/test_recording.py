@@ -3,7 +3,7 @@ import subprocess
 import time
 
 from rigs.process import STALLWATCH, wait_until
-from stallwatch.cli.demo import START
+from stallwatch.demo.recorded import START
 from stallwatch.formats.native import encode
 from stallwatch.intake.segments import segments_in
 from stallwatch.schemas.policy import MINUTE

@@ -14,7 +14,7 @@ from stallwatch.intake.ticker import Intake
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings, Time
 from stallwatch.service import health, server
-from stallwatch.service.live import Following
+from stallwatch.service.sources import LiveSources
 from stallwatch.stages.parcel import Parcel
 from tests.support.product import HURRIED, busy_queue, depth, messages
 
@@ -57,7 +57,7 @@ def test_healthy_means_that_ticks_advance_and_ready_that_they_are_recent(monkeyp
 
     moment, now = [0], time.time()
     monkeypatch.setattr(health.time, "monotonic", lambda: moment[0])
-    parts = Following(Settings(), None), Intake(list, Time()), Journal(None)
+    parts = LiveSources(Settings(), None), Intake(list, Time()), Journal(None)
     watched = health.Health(Time(), *parts, is_live=True)
     assert after(600, now - 9000) == [200, 503]
     assert after(600, now) == [200, 200]

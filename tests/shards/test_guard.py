@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from stallwatch.cli.demo import START
+from stallwatch.demo.recorded import START
 from stallwatch.incidents.manager import IncidentManager
 from stallwatch.incidents.state import IncidentState
 from stallwatch.schemas.settings import Settings

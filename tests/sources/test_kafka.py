@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from rigs.kafka import kafka_cluster
 from rigs.process import STALLWATCH, wait_until
-from stallwatch.cli.simulation import END
+from stallwatch.demo.simulation import END
 from stallwatch.flows.state import State
 from stallwatch.formats.native import encode
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE

@@ -14,11 +14,11 @@ from rigs.kafka import kafka_cluster
 from rigs.process import HOST, free_port, program, run
 from stallwatch.destinations.kafka import Entry, TopicWriter
 from stallwatch.formats.native import encode
+from stallwatch.io.kafka.msk import Tokens
+from stallwatch.io.urls import Address
 from stallwatch.schemas.connections import Connections
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.kafka.msk import Tokens
-from stallwatch.sources.urls import Address
 from tests.conftest import required
 from tests.support.product import HURRIED, busy_queue, complaint, depth, story
 from tests.support.topics import Reader, Topic

@@ -8,12 +8,12 @@ import pytest
 
 from rigs import databases
 from stallwatch.formats.tally import Tally
+from stallwatch.io.urls import Address
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import ALL_QUEUES, JobEvent, Registry
 from stallwatch.sources.sql import changes as sql_changes
 from stallwatch.sources.sql import source as sql
 from stallwatch.sources.sql.servers import server_at
-from stallwatch.sources.urls import Address
 from tests.sources.job_tables import USUAL, Table
 from tests.sources.polling import following, history, samples, step_counts, steps
 

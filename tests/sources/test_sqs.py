@@ -10,12 +10,12 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from stallwatch.formats.tally import Tally
+from stallwatch.io.urls import Globs
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Form, System
 from stallwatch.sources.aws import cloudwatch
 from stallwatch.sources.aws.cloudwatch import CloudWatch, Metric
 from stallwatch.sources.aws.sqs_queues import SqsQueues
-from stallwatch.sources.urls import Globs
 from tests.sources.polling import following, history, latest, samples
 
 REGION = "eu-west-1"

@@ -1,6 +1,6 @@
 import pytest
 
-from stallwatch.sources.urls import Address, public_name
+from stallwatch.io.urls import Address, public_name
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import urllib.error
 from itertools import islice
 
 from rigs.process import STALLWATCH, fetch, wait_until
-from stallwatch.cli.demo import START
-from stallwatch.cli.simulation import END, STEP, morning
+from stallwatch.demo.recorded import START
+from stallwatch.demo.simulation import END, STEP, morning
 from stallwatch.formats.native import encode
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Form, JobEvent, Sample, Series, Subject

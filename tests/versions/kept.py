@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stallwatch.cli.demo import START
+from stallwatch.demo.recorded import START
 from stallwatch.flows.state import VERSION
 from stallwatch.schemas.policy import MINUTE
 from tests.support.product import morning_records, stallwatch, write

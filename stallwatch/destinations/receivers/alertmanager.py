@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import json
 
 from stallwatch.destinations.receivers.kind import Kind, Notice, Request
-from stallwatch.destinations.story import facts_words
+from stallwatch.destinations.text import facts_words
 from stallwatch.schemas.incident import Incident
 
 # An alert that lapses looks like a recovery, so it must outlast a restart of ours.

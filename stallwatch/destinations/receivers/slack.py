@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import json
 
 from stallwatch.destinations.receivers.kind import Kind, Notice, Request
-from stallwatch.destinations.story import moment_words, paragraphs, subject_words
+from stallwatch.destinations.text import moment_words, paragraphs, subject_words
 
 MOST_HEADER, MOST_SECTION = 150, 3000
 

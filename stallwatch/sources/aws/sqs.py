@@ -12,19 +12,13 @@ from msgspec.structs import replace
 from stallwatch.formats.mapping.labels import Labels
 from stallwatch.formats.mapping.mapper import Mapper
 from stallwatch.formats.names.cloudwatch import SQS, statistics_for
+from stallwatch.io.drivers import driver
 from stallwatch.schemas.policy import HOUR, MINUTE
 from stallwatch.schemas.records import Record, Sample
 from stallwatch.sources.aws.cloudwatch import KEPT_FOR, LATEST, CloudWatch, Metric
 from stallwatch.sources.aws.sqs_queues import SqsQueues
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import (
-    CONNECT_TIMEOUT,
-    READ_TIMEOUT,
-    Poller,
-    ReadRequest,
-    driver,
-    read_once,
-)
+from stallwatch.sources.poller import CONNECT_TIMEOUT, READ_TIMEOUT, Poller, ReadRequest, read_once
 
 SURVEY_EVERY = 10 * MINUTE
 _REFUSALS = ("AccessDenied", "InvalidClientTokenId", "Signature", "ExpiredToken", "Unrecognized")

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from stallwatch.formats.tally import Tally
+from stallwatch.io.urls import Globs
 from stallwatch.schemas.records import (
     Form,
     Record,
@@ -16,7 +17,6 @@ from stallwatch.schemas.records import (
 )
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.sources.aws.cloudwatch import side_by_side
-from stallwatch.sources.urls import Globs
 
 
 class SqsQueues:

@@ -3,28 +3,12 @@
 import math
 import threading
 import time
-from typing import NamedTuple
 
-from confluent_kafka import Consumer
 from confluent_kafka.admin import AdminClient
 
+from stallwatch.io.kafka.reading import LAYOUT_SECONDS, EndOffsets, end_offsets
+from stallwatch.io.kafka.topic import Topic
 from stallwatch.schemas.settings import Time
-from stallwatch.sources.kafka.topic import Layout, Topic
-
-LAYOUT_SECONDS = 5.0
-
-
-class EndOffsets(NamedTuple):
-    asked_at: float
-    layout: Layout
-    ends: dict[int, int]
-
-
-def end_offsets(topic: Topic, consumer: Consumer, layout: Layout | None = None) -> EndOffsets:
-    asked_at = time.time()
-    layout = layout or topic.layout(consumer)
-    led = [number for number in layout.partitions if number not in layout.leaderless]
-    return EndOffsets(asked_at, layout, topic.offsets(consumer, led))
 
 
 class EndOffsetPoller:

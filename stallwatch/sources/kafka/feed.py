@@ -11,15 +11,16 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartiti
 
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE
+from stallwatch.io.kafka.reading import MESSAGES_A_READ, EndOffsets
+from stallwatch.io.kafka.topic import Topic
 from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Time
-from stallwatch.sources.kafka.end_offsets import EndOffsetPoller, EndOffsets
-from stallwatch.sources.kafka.topic import Topic
+from stallwatch.sources.kafka.end_offsets import EndOffsetPoller
 from stallwatch.stages.partition import PartitionClock
 
 log = logging.getLogger(__name__)
 
-MESSAGES_A_READ = 2000
+
 # Records that wait for a slower partition. Pausing drops what was prefetched, so it is kept rare.
 MOST_AHEAD = 200_000
 

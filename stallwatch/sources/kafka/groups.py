@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition, admin
 
+from stallwatch.io.kafka.topic import Topic
 from stallwatch.schemas.records import ALL_QUEUES, Form, Record, Sample, Series, Subject, System
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.sources.kafka.topic import Topic
 from stallwatch.sources.polled_feed import PolledFeed
 from stallwatch.sources.poller import CONNECT_TIMEOUT, Poller, ReadRequest, read_once
 

@@ -7,17 +7,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from stallwatch.io.drivers import driver
 from stallwatch.schemas.records import ALL_QUEUES, Form, Record, Sample, Series, Subject, System
 from stallwatch.schemas.vocabulary import Queue, Resource
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import (
-    CONNECT_TIMEOUT,
-    READ_TIMEOUT,
-    Poller,
-    ReadRequest,
-    driver,
-    read_once,
-)
+from stallwatch.sources.poller import CONNECT_TIMEOUT, READ_TIMEOUT, Poller, ReadRequest, read_once
 from stallwatch.sources.redis.sidekiq_store import Process, Store
 
 Labels = tuple[tuple[str, str], ...]

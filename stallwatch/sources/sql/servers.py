@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from stallwatch.sources.poller import CONNECT_TIMEOUT, READ_TIMEOUT, driver
-from stallwatch.sources.urls import Address
+from stallwatch.io.drivers import driver
+from stallwatch.io.urls import Address
+from stallwatch.sources.poller import CONNECT_TIMEOUT, READ_TIMEOUT
 
 Row = tuple[Any, ...]
 CHUNK = 5000

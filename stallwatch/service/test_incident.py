@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from stallwatch.cli.notify import deliver_all
 from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.opening import open_destinations
 from stallwatch.schemas.incident import Advice, Cause, Incident
@@ -17,6 +16,7 @@ from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.receivers import Filter
 from stallwatch.schemas.records import Subject, System
 from stallwatch.schemas.settings import Settings
+from stallwatch.service.notify import deliver_all
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ import re
 import time
 from typing import Any
 
-from stallwatch.sources.poller import driver
-from stallwatch.sources.urls import Address
+from stallwatch.io.drivers import driver
+from stallwatch.io.urls import Address
 
 log = logging.getLogger(__name__)
 

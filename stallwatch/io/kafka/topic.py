@@ -15,11 +15,11 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient
 
+from stallwatch.io.kafka.msk import with_iam
+from stallwatch.io.urls import Address
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import listing
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.kafka.msk import with_iam
-from stallwatch.sources.urls import Address
 
 C = TypeVar("C")
 

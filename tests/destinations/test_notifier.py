@@ -6,7 +6,7 @@ import pytest
 
 from stallwatch.destinations.mutes import Mutes
 from stallwatch.schemas.incident import Cause
-from stallwatch.schemas.receivers import Filter, Hush, Receiver
+from stallwatch.schemas.receivers import Filter, Receiver, Silence
 from stallwatch.schemas.records import Subject
 from tests.destinations.incidents import eventually, message, resolved
 from tests.destinations.servers import ROUTING_KEY, PagerDuty, Server
@@ -105,8 +105,8 @@ def test_a_refused_message_is_not_retried_and_its_echo_shows_no_secret(serve, de
 
 def mute(clock, name, seconds):
     until = datetime.fromtimestamp(clock.time() + seconds, UTC)
-    hush = Hush(subject=Subject("*", "*", name), until=until, reason="migration", by="me")
-    Mutes(None).add(hush, clock.time())
+    silence = Silence(subject=Subject("*", "*", name), until=until, reason="migration", by="me")
+    Mutes(None).add(silence, clock.time())
 
 
 def test_an_incident_that_outlasts_its_mute_pages_even_across_a_restart(serve, delivery, clock):

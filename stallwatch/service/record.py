@@ -6,20 +6,20 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from stallwatch.cli.progress import Progress
-from stallwatch.cli.totals import reading_words, report_problems
 from stallwatch.destinations.opening import refuse_loops
-from stallwatch.destinations.records import Store, open_store
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.feeds import Feeds
+from stallwatch.io.signals import stop_on_signals
+from stallwatch.io.urls import public_name
+from stallwatch.replay.progress import Progress
+from stallwatch.replay.totals import reading_words, report_problems
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
-from stallwatch.service.live import Following, is_live
-from stallwatch.service.stopping import stop_on_signals
+from stallwatch.service.record_stores import Store, open_store
+from stallwatch.service.sources import LiveSources, is_live
 from stallwatch.sources.finite import read_all
-from stallwatch.sources.urls import public_name
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +74,9 @@ class Saving:
         return tally
 
     def follow(self, settings: Settings, since: float | None, length: float) -> Tally:
-        following = Following(settings, since)
+        sources = LiveSources(settings, since)
         names = listing([public_name(source) for source in settings.sources])
-        with closing(Feeds(following.open({}), settings.time, time.time)) as feeds:
+        with closing(Feeds(sources.open({}), settings.time, time.time)) as feeds:
             log.info("Recording %s", names)
             end, failing = time.monotonic() + length, False
             while not self.stopping and time.monotonic() < end and feeds.clock < math.inf:
@@ -89,14 +89,14 @@ class Saving:
                 except ConnectionError as error:
                     log.warning("%s; retrying", error)
                     failing = True
-                following.check()
+                sources.check()
                 time.sleep(FLUSH_SECONDS if failing else 0 if batches else IDLE_SECONDS)
             for batch in feeds.read():  # what came during the last nap
                 self._add(batch)
         self._progress.clear()
         if not self.records:
-            following.insist_on_input()
-        return following.total()
+            sources.insist_on_input()
+        return sources.total()
 
     def _add(self, batch: Batch) -> None:
         self._store.add(batch)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from stallwatch.cli.replay import spooled
-from stallwatch.cli.totals import report_problems
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.spool import Spool
+from stallwatch.io.urls import is_path, public_name
+from stallwatch.replay.loading import spooled
+from stallwatch.replay.totals import report_problems
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.policy import MINUTE
@@ -18,8 +19,7 @@ from stallwatch.schemas.settings import Settings
 from stallwatch.sources.feed import Feed
 from stallwatch.sources.files.source import STDIN
 from stallwatch.sources.finite import what_was_seen
-from stallwatch.sources.opening import is_path, module_for
-from stallwatch.sources.urls import public_name
+from stallwatch.sources.opening import module_for
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def is_live(source: str) -> bool:
     return source == STDIN or not is_path(source)
 
 
-class Nag:
+class ThrottledWarning:
     """Counts something that may happen all the time, and says so at most once a minute."""
 
     def __init__(self, wording: str) -> None:
@@ -45,14 +45,14 @@ class Nag:
             self._unsaid, self._due = 0, time.monotonic() + MINUTE
 
 
-class Following:
+class LiveSources:
     def __init__(self, settings: Settings, since: float | None) -> None:
         self._settings, self._since = settings, since
         self._live = [source for source in dict.fromkeys(settings.sources) if is_live(source)]
         self.tallies: dict[str, Tally] = {}
         self.on_reject: Callable[[str, str, str], None] = lambda source, place, reason: None
         self._minute, self._rejects = 0.0, 0
-        self._unshown = Nag("rejected %s more")
+        self._unshown = ThrottledWarning("rejected %s more")
         self._check_due = time.monotonic() + MINUTE
         names = [public_name(source) for source in self._live]
         if twice := [name for name in names if names.count(name) > 1]:

@@ -18,6 +18,11 @@ _SECRET = re.compile(r"pass|secret|token$|key$|auth|sig", re.IGNORECASE)
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
+def is_path(source: str) -> bool:
+    """A file, a folder or `-`."""
+    return "://" not in source
+
+
 def public_name(url: str) -> str:
     """The URL without its login, or any option that could be a secret."""
     if "://" not in url:

@@ -2,12 +2,21 @@
 
 import gc
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable
 
-from stallwatch.cli.progress import Progress
-from stallwatch.cli.scoring import Past
-from stallwatch.cli.totals import (
+from stallwatch.destinations.journal import Journal
+from stallwatch.destinations.opening import printer
+from stallwatch.flows.control import Control
+from stallwatch.flows.dataflow import watch
+from stallwatch.flows.processes import start_early
+from stallwatch.formats.tally import Tally
+from stallwatch.intake.rerun import Rerun
+from stallwatch.intake.segments import Segment
+from stallwatch.intake.spool import Playback, Spool
+from stallwatch.io.signals import stop_on_signals
+from stallwatch.replay.loading import Past, recorded_run, spooled
+from stallwatch.replay.progress import Progress
+from stallwatch.replay.totals import (
     Outcome,
     reading_words,
     report_problems,
@@ -15,25 +24,10 @@ from stallwatch.cli.totals import (
     span_words,
     spool_words,
 )
-from stallwatch.destinations.journal import Journal
-from stallwatch.destinations.opening import printer
-from stallwatch.flows.control import Control
-from stallwatch.flows.dataflow import watch
-from stallwatch.flows.processes import start_early
-from stallwatch.formats.decoder import Decoder
-from stallwatch.formats.tally import Tally
-from stallwatch.intake.reader_pool import read_together
-from stallwatch.intake.rerun import Rerun
-from stallwatch.intake.segments import Segment, segments_in
-from stallwatch.intake.spool import Playback, Spool
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count
-from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
-from stallwatch.service.stopping import stop_on_signals
-from stallwatch.sources.finite import read_all
-from stallwatch.sources.opening import is_path
 from stallwatch.stages.parcel import Parcel
 from stallwatch.stages.steps import Observer
 
@@ -55,43 +49,6 @@ def replay(
     report_unmatched(settings.subjects, spool.subjects)
     messages = replay_spool(spool, settings, tally, as_json, observer)
     return messages, Past(spool.subjects, spool.first, spool.last)
-
-
-def recorded_run(sources: Sequence[str]) -> list[Segment]:
-    """The segments of the one source, if it is a folder of `run --record`."""
-    only, *others = sources
-    found = [] if others or not is_path(only) else segments_in(Path(only))
-    # A segment whose checkpoint was never saved was cut short before it published anything.
-    return [segment for segment in found if segment.checkpoint.exists()]
-
-
-def spooled(
-    sources: Sequence[str],
-    settings: Settings,
-    tally: Tally,
-    since: float | None,
-    may_fork: bool = False,
-) -> Spool:
-    progress, records = Progress(), 0
-
-    def count_in(more: int) -> None:
-        nonlocal records
-        records += more
-        progress.show(f"Reading: {records:,} records")
-
-    def shown(batches: Iterator[Batch]) -> Iterator[Batch]:
-        for batch in batches:
-            count_in(len(batch.records))
-            yield batch
-
-    try:
-        if may_fork and (read := read_together(sources, settings, tally, since, count_in)):
-            return read
-        spool, decoder, records = Spool(settings.time.tick), Decoder(settings.input, tally), 0
-        read_all(sources, settings, decoder, since, lambda b, file: spool.add(shown(b), file))
-        return spool
-    finally:
-        progress.clear()
 
 
 def replay_spool(

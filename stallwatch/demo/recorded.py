@@ -1,10 +1,8 @@
-"""`stallwatch demo`."""
+"""`stallwatch demo`: replays recordings from the fault lab, one after another."""
 
 import logging
 import os
-import time
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
@@ -13,20 +11,14 @@ from typing import BinaryIO, cast
 
 from msgspec.structs import replace
 
-from stallwatch.cli.replay import replay_spool
-from stallwatch.cli.report import ReportFile
-from stallwatch.cli.simulation import FIRST_FAULT, STEP, morning
-from stallwatch.destinations.records import key_of
-from stallwatch.flows.control import Control
 from stallwatch.formats.decoder import Decoder
-from stallwatch.formats.native import encode
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.spool import Spool
-from stallwatch.schemas.errors import UserError
+from stallwatch.replay.replay import replay_spool
+from stallwatch.replay.report import ReportFile
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Batch, JobEvent, Record, Sample, Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.service.stopping import stop_on_signals
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +33,6 @@ RECORDINGS = {
 }
 """Copies from the fault lab, by the cluster name that each is given here."""
 REPORT = Path("stallwatch-demo.html")
-LEAD_IN = 15.0  # seconds of good health before the first fault, when played live
 
 
 def moved(batches: list[Batch], cluster: str, start: float) -> Iterator[Batch]:
@@ -84,27 +75,3 @@ def show(as_json: bool, report: Path | None) -> None:
     if file:
         file.write(messages)
     log.info("Now try your own: stallwatch replay prometheus+http://localhost:9090 --since 7d")
-
-
-def play_into(url: str, settings: Settings) -> None:
-    from stallwatch.destinations.kafka import Entry, TopicWriter
-
-    if not url.startswith("kafka://"):
-        raise UserError("--to: the demo plays into a topic, kafka://HOST:PORT/TOPIC")
-    control = Control()
-    with closing(TopicWriter(url, settings)) as writer, stop_on_signals(control):
-        log.info("Playing a simulated morning into %s; expect a page in 3 min", writer.name)
-        start = (time.time() + LEAD_IN - FIRST_FAULT) // STEP * STEP
-        due: list[Entry] = []
-        for end, records in morning(start):
-            if end > time.time():
-                try:
-                    writer.write(due)
-                except ConnectionError as error:
-                    raise UserError(f"{writer.name}: {error}") from None
-                due = []
-            while end > time.time() and not control.stopping:
-                time.sleep(0.1)
-            if control.stopping:
-                return
-            due += [Entry(key_of(record), encode(record), end) for record in records]

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
+from stallwatch.io.kafka.reading import LAYOUT_SECONDS, bounds, end_offsets, messages_until
+from stallwatch.io.kafka.topic import ANSWER_SECONDS, READING, Topic
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.kafka.end_offsets import LAYOUT_SECONDS, end_offsets
-from stallwatch.sources.kafka.source import bounds, messages_until
-from stallwatch.sources.kafka.topic import ANSWER_SECONDS, READING, Topic
 
 Offsets = dict[int, int]  # by partition, the next to read
 

@@ -4,13 +4,12 @@ import gc
 import logging
 from collections.abc import Callable, Sequence
 
-from stallwatch.cli.progress import Progress
-from stallwatch.cli.replay import recorded_run, spooled
-from stallwatch.cli.scoring import Past
-from stallwatch.cli.totals import reading_words, report_problems, span_words, subjects_words
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.rerun import Rerun
 from stallwatch.intake.spool import Playback
+from stallwatch.replay.loading import Past, recorded_run, spooled
+from stallwatch.replay.progress import Progress
+from stallwatch.replay.totals import reading_words, report_problems, span_words, subjects_words
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings

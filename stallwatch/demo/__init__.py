@@ -1,0 +1,1 @@
+"""`stallwatch demo`: recordings of real faults, or a simulation played into a topic."""

@@ -1,0 +1,1 @@
+"""What sources and destinations share: URLs, and clients for HTTP and Kafka."""

@@ -1,0 +1,1 @@
+"""Kafka clients, for input topics and alerts topics alike."""

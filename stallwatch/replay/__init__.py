@@ -1,0 +1,1 @@
+"""Judging recorded input to its end, and what that adds up to."""
