@@ -22,7 +22,7 @@ from stallwatch.schemas.policy import DAY, MINUTE, Policy
 from stallwatch.schemas.records import Form, Record, Sample, Series, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import Shard
-from stallwatch.shards.subject_state import SubjectState, Tap
+from stallwatch.shards.subject_state import StepListener, SubjectState
 from stallwatch.stages.correlator import Correlator
 from stallwatch.web.charts import CHARTS
 from stallwatch.web.recorder import Recorder
@@ -54,7 +54,7 @@ def minutes(days: int) -> Iterator[tuple[float, list[Record]]]:
         yield at, records
 
 
-def judge(ticks: Iterator[tuple[float, list[Record]]], tap: Tap | None) -> list[Incident]:
+def judge(ticks: Iterator[tuple[float, list[Record]]], tap: StepListener | None) -> list[Incident]:
     shard, desk, messages = Shard(Settings(), None, tap), Correlator(Settings()), []
     for at, records in ticks:
         for _, told in desk.advance(shard.advance([(at, records)], at), at):

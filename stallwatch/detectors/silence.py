@@ -16,12 +16,12 @@ def limit(series: Aligner, policy: Policy) -> float:
 
 
 def detect(
-    series: Aligner, history: History, silent: float, policy: Policy, commons: SharedSignals
+    series: Aligner, history: History, silent: float, policy: Policy, shared: SharedSignals
 ) -> Finding | None:
     if silent < limit(series, policy):
         return None
     # Some exporters hide a group as soon as it has no members, and go on reporting its topics.
-    if isinstance(history, QueuePast) and (written := _written_since(history, commons)):
+    if isinstance(history, QueuePast) and (written := _written_since(history, shared)):
         text = (
             f"The group's metrics vanished {duration(silent)} ago,"
             f" and its topics have taken {count(written, 'record')} since."
@@ -33,11 +33,11 @@ def detect(
     return Finding("silence", text, series.newest, silent, series.interval)
 
 
-def _written_since(queue: QueuePast, commons: SharedSignals) -> float:
+def _written_since(queue: QueuePast, shared: SharedSignals) -> float:
     """By partitions whose topic was still reported well after the group was."""
-    if commons.offsets_at < queue.now.end + 2 * queue.interval:
+    if shared.offsets_at < queue.now.end + 2 * queue.interval:
         return 0
     return sum(
-        max(0, (commons.offset(Queue.END_OFFSET, name) or 0) - partition.marks[-1][1])
+        max(0, (shared.offset(Queue.END_OFFSET, name) or 0) - partition.marks[-1][1])
         for name, partition in queue.partitions.items()
     )

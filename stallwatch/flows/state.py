@@ -16,9 +16,9 @@ from stallwatch.io.urls import is_path, public_name
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import SHARDS
+from stallwatch.shards.snapshot import VERSION
 from stallwatch.stages.correlator import DESKS
 
-VERSION = 1
 LEAST_ROOM = 1 << 20
 _REMEDY = "or give --state another directory to start afresh"
 
@@ -58,9 +58,10 @@ class State:
         """Called once the sources have opened, so that a first try with a typo leaves nothing."""
         if self.is_new:
             self.publish_from = publish_from
-            start = publish_from if publish_from > -math.inf else None
-            manifest = Manifest(VERSION, SHARDS, DESKS, self._tick, start)
-            write_whole(self._manifest, json.encode(manifest))
+        # Also for an older state, which is saved in this version from now on.
+        start = self.publish_from if self.publish_from > -math.inf else None
+        manifest = Manifest(VERSION, SHARDS, DESKS, self._tick, start)
+        write_whole(self._manifest, json.encode(manifest))
         if not self.recovery.exists():
             draft = self.recovery.with_suffix(".draft")
             shutil.rmtree(draft, ignore_errors=True)

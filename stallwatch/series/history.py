@@ -1,33 +1,91 @@
 """What every kind of subject's history offers."""
 
+from collections.abc import Iterable
+from typing import ClassVar
+
 from msgspec import Struct
 
 from stallwatch.schemas.findings import Facts, Finding
-from stallwatch.schemas.policy import Policy
-from stallwatch.schemas.records import Sample
+from stallwatch.schemas.policy import MINUTE, Policy
+from stallwatch.schemas.records import JobEvent, Sample
+from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.series.slices import Slice
+
+SLOWEST_INTERVAL = 5 * MINUTE
 
 
 class History(Struct, tag=True, gc=False):
-    """A subject's recent past and norms, in bounded memory.
+    """A subject's recent past and baselines, in bounded memory.
 
-    It is saved as it stands, so its fields are msgspec types or `Norm`. After each slice is
-    absorbed the detectors run, and then `learn` is told what they found.
+    It is saved as it stands, so its fields are msgspec types or `RunningMean`. It moves in steps:
+    the slices that it is given, or steps that it cuts from single records. After each the
+    detectors run, and then `learn` is told what they found.
     """
 
-    def absorb(self, piece: Slice, policy: Policy) -> None:
+    outlives_incident: ClassVar[bool] = False
+    """Whether it is kept after silence has closed its incident."""
+
+    def absorb(self, piece: Slice, policy: Policy, shared: SharedSignals) -> None:
         raise NotImplementedError
+
+    def takes(self, record: Sample | JobEvent) -> bool:
+        """Whether the record goes to `take`, and not into a slice."""
+        return False
+
+    def take(
+        self, record: Sample | JobEvent, arrived: float, policy: Policy, shared: SharedSignals
+    ) -> Iterable[float] | None:
+        """The end of each step that the record closes, or None if it is too late to be of use."""
+        raise NotImplementedError
+
+    def note(self, sample: Sample) -> bool:
+        """Keep what a source states of the subject. False if it belongs in a slice instead."""
+        return False
+
+    @property
+    def has_own_steps(self) -> bool:
+        """Whether its steps fall due as time passes, so that silence is data too."""
+        return False
+
+    def next_step(self, policy: Policy) -> float:
+        """The arrival time at which the next of its own steps is due."""
+        raise NotImplementedError
+
+    def step(self, policy: Policy, shared: SharedSignals) -> float:
+        """Take that step, and return its end."""
+        raise NotImplementedError
+
+    def resume(self, blind_for: float) -> None:
+        """Its input is back within reach."""
 
     def amend(self, sample: Sample, interval: float) -> None:
         """Take in a sample for a time that is already absorbed. Most histories have no use."""
 
     def learn(self, findings: list[Finding], policy: Policy) -> None:
-        """Update the norms, but not from a fault."""
+        """Update the baselines, but not from a fault."""
         raise NotImplementedError
 
     def vitals(self) -> Facts:
         """The current numbers that diagnosis may quote."""
         raise NotImplementedError
+
+    def deadlines(self, policy: Policy) -> Facts:
+        """The limits that those numbers are held to."""
+        return {}
+
+    def report_every(self, policy: Policy) -> float:
+        """How often the correlator needs those numbers while all is well."""
+        return SLOWEST_INTERVAL
+
+    @property
+    def settling(self) -> float:
+        """How long after its last symptom an incident may still be open, beyond the usual."""
+        return 0
+
+    @property
+    def longest_gap(self) -> float:
+        """A silence that may be only the wait for its next step."""
+        return 0
 
     def well(self, policy: Policy) -> bool:
         """Whether the latest data shows health. Missing data does not."""

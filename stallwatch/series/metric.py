@@ -1,20 +1,24 @@
 """One series, cut into steps for its baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from math import inf
+from typing import ClassVar
 
 from msgspec import field
 
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.policy import DAY, MINUTE, Policy
-from stallwatch.schemas.records import Form, Sample
+from stallwatch.schemas.records import Form, JobEvent, Sample
 from stallwatch.series.history import History
+from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.signals.metric.baseline import UPSET, Baseline, Learned
 
 STEP = 5 * MINUTE  # closer samples are averaged, so that the scrape interval changes nothing
 
 
 class MetricHistory(History):
+    outlives_incident: ClassVar[bool] = True  # its baseline took weeks to learn, gaps and all
+
     learned: Learned = field(default_factory=Learned)
     newest: float = -inf  # the latest sample's time
     reading: float = 0  # and its value
@@ -40,10 +44,20 @@ class MetricHistory(History):
         """How long nothing new must happen before an event is over."""
         return min(UPSET * self.interval, DAY)
 
-    def take(self, sample: Sample) -> Iterator[float]:
-        """Yields the step's end, if the sample completes one."""
-        if sample.ts <= self.newest or (value := self._level(sample)) is None:
-            return
+    @property
+    def longest_gap(self) -> float:
+        return 3 * self.interval
+
+    def takes(self, record: Sample | JobEvent) -> bool:
+        return True
+
+    def take(
+        self, sample: Sample | JobEvent, arrived: float, policy: Policy, shared: SharedSignals
+    ) -> Iterable[float] | None:
+        if not isinstance(sample, Sample) or sample.ts < self.newest:
+            return None
+        if sample.ts == self.newest or (value := self._level(sample)) is None:
+            return ()
         self.total, self.count = self.total + value, self.count + 1
         if sample.ts // STEP * STEP > self.end:
             if self.learned.steps:
@@ -51,7 +65,8 @@ class MetricHistory(History):
                 self.interval += (gap - self.interval) / 20
             self.end, self.value = sample.ts, self.total / self.count
             self.total, self.count = 0, 0
-            yield self.end
+            return (self.end,)
+        return ()
 
     def _level(self, sample: Sample) -> float | None:
         """The value or, for a counter, its rise a second. Across a reset that is unknown."""

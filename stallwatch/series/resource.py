@@ -10,6 +10,7 @@ from stallwatch.schemas.vocabulary import Resource
 from stallwatch.series.history import History
 from stallwatch.series.memory import Memory
 from stallwatch.series.pending import Pending
+from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.series.slices import Slice
 
 NEARLY_FULL = 0.9
@@ -38,7 +39,7 @@ class ResourceHistory(History):
     pegged: Pending = field(default_factory=Pending)
     found_at: dict[str, float] = field(default_factory=dict)  # by detector
 
-    def absorb(self, piece: Slice, policy: Policy) -> None:
+    def absorb(self, piece: Slice, policy: Policy, shared: SharedSignals) -> None:
         self.now = piece.end
         self.memory.absorb(piece, policy)
         self._read_pools(piece)
@@ -66,7 +67,7 @@ class ResourceHistory(History):
         return {name: value for name, value in known.items() if value is not None}
 
     def well(self, policy: Policy) -> bool:
-        if self.now in self.found_at.values() or any(spell.unsettled for spell in self._spells()):
+        if self.now in self.found_at.values() or any(each.unsettled for each in self._conditions()):
             return False
         found = [self.found_at.get(name, 0) for name in ("memory_growth", "memory_kills")]
         if self.now - max(found) > DAY:
@@ -79,13 +80,13 @@ class ResourceHistory(History):
         return climb is None or memory.used + climb.pace * DAY < (memory.limit or inf)
 
     def troubled_since(self, policy: Policy) -> float | None:
-        return min((s.since for s in self._spells() if s.since is not None), default=None)
+        return min((s.since for s in self._conditions() if s.since is not None), default=None)
 
     def should_report(self) -> bool:
         """Workers and their pools come and go with every deploy. Servers stay."""
         return self.connections is not None or self.cpu is not None
 
-    def _spells(self) -> list[Pending]:
+    def _conditions(self) -> list[Pending]:
         return [self.crowded, self.pegged, *(pool.starved for pool in self.pools.values())]
 
     def _read_pools(self, piece: Slice) -> None:
@@ -105,9 +106,9 @@ def _sums(piece: Slice, signal: str) -> dict[str, float]:
     return sums
 
 
-def _mark(spell: Pending, share: float | None, piece: Slice) -> None:
-    least = RELIEVED if spell.unsettled else NEARLY_FULL
-    spell.mark(None if share is None else share >= least, piece)
+def _mark(condition: Pending, share: float | None, piece: Slice) -> None:
+    least = RELIEVED if condition.unsettled else NEARLY_FULL
+    condition.mark(None if share is None else share >= least, piece)
 
 
 def _main_thread_share(piece: Slice) -> float | None:

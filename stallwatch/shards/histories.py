@@ -6,25 +6,28 @@ from typing import Any
 from stallwatch.detectors import cluster, queue, resource, unusual
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.policy import Policy
-from stallwatch.schemas.records import RESOURCES, Subject, System
+from stallwatch.schemas.records import ALL_QUEUES, RESOURCES, Subject, System
 from stallwatch.series.cluster.history import ClusterHistory
 from stallwatch.series.metric import MetricHistory
-from stallwatch.series.queue.history import QueueHistory
+from stallwatch.series.queue.observed import ObservedQueue
 from stallwatch.series.resource import ResourceHistory
 
 Detector = Callable[[Any, Policy], Finding | None]
-AnyHistory = QueueHistory | ClusterHistory | ResourceHistory | MetricHistory
+AnyHistory = ObservedQueue | ClusterHistory | ResourceHistory | MetricHistory
 
 DETECTORS: dict[type, Sequence[Detector]] = {
-    QueueHistory: queue.DETECTORS,
+    ObservedQueue: queue.DETECTORS,
     ClusterHistory: cluster.DETECTORS,
     ResourceHistory: resource.DETECTORS,
     MetricHistory: [unusual.detect],
 }
 
 
-def context(history: QueueHistory, policy: Policy) -> list[Finding]:
-    return [finding for detect in queue.CONTEXT if (finding := detect(history, policy))]
+def findings_of(history: AnyHistory, policy: Policy) -> list[Finding]:
+    found = [each for detect in DETECTORS[type(history)] if (each := detect(history, policy))]
+    if found and isinstance(history, ObservedQueue):
+        found += [each for detect in queue.CONTEXT if (each := detect(history, policy))]
+    return found
 
 
 def new_history(subject: Subject) -> AnyHistory:
@@ -34,4 +37,6 @@ def new_history(subject: Subject) -> AnyHistory:
         return ResourceHistory()
     if subject.system == System.METRIC:
         return MetricHistory()
-    return QueueHistory(ordered=subject.name.endswith(".fifo"))
+    return ObservedQueue(
+        ordered=subject.name.endswith(".fifo"), is_total=subject.name == ALL_QUEUES
+    )

@@ -15,7 +15,7 @@ from stallwatch.schemas.records import (
 )
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue.jobs import PHASES
-from stallwatch.shards.subject_state import TABLE_READ
+from stallwatch.series.queue.observed import TABLE_READ
 
 IN_ORDER = frozenset({System.JOBS, System.METRIC, System.MONITOR})
 GROUP = System.GROUP.value

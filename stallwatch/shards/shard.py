@@ -17,11 +17,11 @@ from stallwatch.schemas.records import (
 )
 from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue.shared import OFFSETS
-from stallwatch.shards import snapshot
+from stallwatch.shards import migration, snapshot
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.ordering import separate
-from stallwatch.shards.registry import State, SubjectRegistry
-from stallwatch.shards.subject_state import REPLACED, Tap
+from stallwatch.shards.registry import ShardState, SubjectRegistry
+from stallwatch.shards.subject_state import REPLACED, StepListener
 from stallwatch.shards.timers import Entry, Timers
 
 SHARDS = 16
@@ -41,16 +41,16 @@ def shard_for(subject: Subject) -> int:
 
 class Shard:
     def __init__(
-        self, settings: Settings, saved: bytes | None = None, tap: Tap | None = None
+        self, settings: Settings, saved: bytes | None = None, on_step: StepListener | None = None
     ) -> None:
         self.settings = settings
-        self.state = snapshot.load(saved, State) if saved else State()
+        self.state = snapshot.load(saved, ShardState, migration.shard) if saved else ShardState()
         self.late = self.refused = 0
         self.guard = Guard()
-        self._roll, self._timers = SubjectRegistry(self.state, settings, tap), Timers()
-        for post in self._roll.posts.values():
+        self._registry, self._timers = SubjectRegistry(self.state, settings, on_step), Timers()
+        for entry in self._registry.entries.values():
             # New settings may make it overdue, but nothing is decided in a tick that has closed.
-            self._set_timer(post, self.state.clock)
+            self._set_timer(entry, self.state.clock)
 
     def snapshot(self) -> bytes:
         return snapshot.save(self.state)
@@ -74,43 +74,43 @@ class Shard:
         if plain:
             self._measure(plain, now, touched)
         reports = self._apply_in_order(ordered, now, touched) if ordered else []
-        for post in self._timers.fire(now + ROUNDING):
+        for entry in self._timers.fire(now + ROUNDING):
             try:
-                if post in touched or post.watch.due(post.policy) <= now + ROUNDING:
-                    touched[post] = None
+                if entry in touched or entry.state.due(entry.policy) <= now + ROUNDING:
+                    touched[entry] = None
                 else:
-                    self._set_timer(post, now)
+                    self._set_timer(entry, now)
             except Exception as error:
-                self._start_anew(post.watch.subject, error, now, touched)
+                self._start_anew(entry.state.subject, error, now, touched)
         # What all queues share comes first, so that each queue sees it as of this tick.
-        for post in sorted(touched, key=_is_one_of_many) if len(touched) > 1 else [*touched]:
-            watch = post.watch
+        for entry in sorted(touched, key=_is_one_of_many) if len(touched) > 1 else [*touched]:
+            state = entry.state
             try:
-                if report := watch.look(now, post):
+                if report := state.evaluate(now, entry):
                     reports.append(report)
-                if report and report.gone and not watch.outlives_incident(now):
-                    self._roll.drop(post, now)
-                    self._timers.cancel(post)
-                elif watch.pacer or watch.heard != now:
-                    self._set_timer(post, now)
-                elif post.wake > now + 2 * post.policy.pause or post.wake > now + REPLACED:
+                if report and report.gone and not state.outlives_incident(now):
+                    self._registry.drop(entry, now)
+                    self._timers.cancel(entry)
+                elif state.heard != now or state.history.has_own_steps:
+                    self._set_timer(entry, now)
+                elif entry.wake > now + 2 * entry.policy.pause or entry.wake > now + REPLACED:
                     # Quicker than to ask when it is due, and a timer that is early does no harm.
-                    self._set_timer(post, now, now + min(2 * post.policy.pause, REPLACED))
+                    self._set_timer(entry, now, now + min(2 * entry.policy.pause, REPLACED))
             except Exception as error:
-                self._start_anew(watch.subject, error, now, touched)
+                self._start_anew(state.subject, error, now, touched)
         return reports
 
     def _measure(
         self, plain: dict[Subject, list[Sample]], now: float, touched: dict[Entry, None]
     ) -> None:
-        posts = self._roll.posts
+        entries = self._registry.entries
         # If there may not be room for all, which are refused must not depend on their order.
-        crowded = len(posts) + len(plain) > MOST_SUBJECTS // SHARDS
+        crowded = len(entries) + len(plain) > MOST_SUBJECTS // SHARDS
         for subject, samples in sorted(plain.items()) if crowded else plain.items():
-            if post := posts.get(subject) or self._open(subject, now):
-                touched[post] = None
+            if entry := entries.get(subject) or self._open(subject, now):
+                touched[entry] = None
                 try:
-                    self.late += post.watch.measure(samples, now)
+                    self.late += entry.state.measure(samples, now)
                 except Exception as error:
                     self._start_anew(subject, error, now, touched)
 
@@ -122,15 +122,15 @@ class Shard:
         for record in records:
             try:
                 if type(record) is JobEvent:
-                    if post := self._roll.post_of(record) or self._open(record.subject, now):
-                        touched[post] = None
-                        if not post.watch.take(record, now, post):
+                    if entry := self._registry.entry_of(record) or self._open(record.subject, now):
+                        touched[entry] = None
+                        if not entry.state.take(record, now, entry):
                             self.late += 1
                 elif record.subject.system == System.MONITOR:
                     if isinstance(record, Sample):
                         reports[record.subject] = unreachable.report(record)
-                elif post := self._apply(record, now):
-                    touched[post] = None
+                elif entry := self._apply(record, now):
+                    touched[entry] = None
             except Exception as error:
                 self._start_anew(record.subject, error, now, touched)
         return list(reports.values())
@@ -140,45 +140,48 @@ class Shard:
     ) -> None:
         """A history that was left half changed cannot be trusted. Its incident stays open."""
         self.guard.excuse(subject, error)
-        if post := self._open(subject, now):
-            touched.pop(post, None)
-            post.watch.unwell = now
-            self._set_timer(post, now)
+        if entry := self._open(subject, now):
+            touched.pop(entry, None)
+            entry.state.unwell = now
+            self._set_timer(entry, now)
 
     def _apply(self, record: Record, now: float) -> Entry | None:
         subject = record.subject
-        post = self._roll.posts.get(subject)
+        entry = self._registry.entries.get(subject)
         if isinstance(record, Freeze):
-            if post and not record.frozen:
-                post.watch.thaw(now)
-            elif post and post.watch.frozen is None:
-                post.watch.frozen = now
-            return post
+            if entry and not record.frozen:
+                entry.state.resume(now)
+            elif entry and entry.state.blind_since is None:
+                entry.state.blind_since = now
+            return entry
         if isinstance(record, Registry):
-            self._roll.commons(subject).register(record)
+            self._registry.shared(subject).register(record)
             return None
         assert isinstance(record, Sample)
         if subject.name == ALL_QUEUES and record.series.signal in OFFSETS:
-            self._roll.commons(subject).note_offset(record)
+            self._registry.shared(subject).note_offset(record)
             return None
-        if post := post or self._open(subject, now):
-            self.late += not post.watch.take(record, now, post)
-        return post
+        if entry := entry or self._open(subject, now):
+            self.late += not entry.state.take(record, now, entry)
+        return entry
 
     def _open(self, subject: Subject, now: float) -> Entry | None:
         """Past the limit new subjects are refused, so that the known ones stay watched."""
-        if len(self._roll.posts) < MOST_SUBJECTS // SHARDS or subject in self._roll.posts:
-            return self._roll.open(subject, now)
+        if (
+            len(self._registry.entries) < MOST_SUBJECTS // SHARDS
+            or subject in self._registry.entries
+        ):
+            return self._registry.open(subject, now)
         self.refused += 1
         return None
 
-    def _set_timer(self, post: Entry, after: float, due: float | None = None) -> None:
+    def _set_timer(self, entry: Entry, after: float, due: float | None = None) -> None:
         tick = self.settings.time.tick
-        due = post.watch.due(post.policy) if due is None else due
+        due = entry.state.due(entry.policy) if due is None else due
         if due < after + tick:
             due = after + tick
-        self._timers.set(post, ceil(due / tick - ROUNDING) * tick)
+        self._timers.set(entry, ceil(due / tick - ROUNDING) * tick)
 
 
-def _is_one_of_many(post: Entry) -> bool:
-    return post.watch.subject.name != ALL_QUEUES
+def _is_one_of_many(entry: Entry) -> bool:
+    return entry.state.subject.name != ALL_QUEUES

@@ -1,5 +1,6 @@
 """State as versioned plain data."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from msgspec import Raw, convert, msgpack
@@ -9,7 +10,7 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Series, Subject
 from stallwatch.series.shape import Bundle, Name, Shape
 
-VERSION = 1
+VERSION = 2
 State = TypeVar("State")
 
 
@@ -17,12 +18,15 @@ def save(state: object) -> bytes:
     return msgpack.encode((VERSION, state), enc_hook=_plain)
 
 
-def load(saved: bytes, shape: type[State]) -> State:
+def load(saved: bytes, shape: type[State], migrate: Callable[[Raw], object]) -> State:
+    """`migrate` turns the state of version 1 into the plain data of this version."""
     version, state = msgpack.decode(saved, type=tuple[int, Raw])
     if version > VERSION:
         raise UserError(
             f"the saved state has version {version}; this release reads up to {VERSION}"
         )
+    if version < VERSION:
+        state = Raw(msgpack.encode(migrate(state)))
     return msgpack.decode(state, type=shape, dec_hook=_revive)
 
 
@@ -41,6 +45,6 @@ def _revive(kind: type, plain: Any) -> RunningMean | Bundle:
         subject, names = convert(plain, tuple[Subject, list[Name]])
         return Bundle([Series(subject, *name) for name in names], restored=True)
     weight, mean = plain
-    norm = RunningMean()
-    norm.learn(mean, weight, weight)
-    return norm
+    running = RunningMean()
+    running.learn(mean, weight, weight)
+    return running

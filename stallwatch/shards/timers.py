@@ -3,15 +3,15 @@
 from heapq import heappop, heappush
 from math import inf
 
-from stallwatch.shards.subject_state import SubjectState, Terms
+from stallwatch.shards.subject_state import Context, SubjectState
 
 SPARE = 32  # superseded times that are not worth a sweep
 
 
-class Entry(Terms, eq=False):
-    """A watch, and all that is kept beside it but not saved."""
+class Entry(Context, eq=False):
+    """A subject's state, and all that is kept beside it but not saved."""
 
-    watch: SubjectState
+    state: SubjectState
     wake: float = inf
 
 
@@ -19,7 +19,7 @@ class Timers:
     """A timer may fire early, and is then set again; so only a subject's earliest is kept."""
 
     def __init__(self) -> None:
-        self._posts: dict[float, dict[Entry, None]] = {}
+        self._entries: dict[float, dict[Entry, None]] = {}
         self._heap: list[float] = []  # those times, and some at which nothing is due any more
 
     def __len__(self) -> int:
@@ -28,31 +28,31 @@ class Timers:
     def earliest(self) -> float:
         return self._heap[0] if self._heap else inf
 
-    def set(self, post: Entry, wake: float) -> None:
-        if wake >= post.wake:
+    def set(self, entry: Entry, wake: float) -> None:
+        if wake >= entry.wake:
             return
-        self.cancel(post)
-        post.wake = wake
-        if wake in self._posts:
-            self._posts[wake][post] = None
+        self.cancel(entry)
+        entry.wake = wake
+        if wake in self._entries:
+            self._entries[wake][entry] = None
             return
-        self._posts[wake] = {post: None}
+        self._entries[wake] = {entry: None}
         heappush(self._heap, wake)
         # An idle queue's timer is weeks away, and each of its samples supersedes it.
-        if len(self._heap) > 2 * len(self._posts) + SPARE:
-            self._heap = sorted(self._posts)
+        if len(self._heap) > 2 * len(self._entries) + SPARE:
+            self._heap = sorted(self._entries)
 
-    def cancel(self, post: Entry) -> None:
-        if post.wake < inf:
-            del self._posts[post.wake][post]
-            if not self._posts[post.wake]:
-                del self._posts[post.wake]
-            post.wake = inf
+    def cancel(self, entry: Entry) -> None:
+        if entry.wake < inf:
+            del self._entries[entry.wake][entry]
+            if not self._entries[entry.wake]:
+                del self._entries[entry.wake]
+            entry.wake = inf
 
     def fire(self, until: float) -> list[Entry]:
         fired: list[Entry] = []
         while self._heap and self._heap[0] <= until:
-            fired += self._posts.pop(heappop(self._heap), ())
-        for post in fired:
-            post.wake = inf
+            fired += self._entries.pop(heappop(self._heap), ())
+        for entry in fired:
+            entry.wake = inf
         return fired

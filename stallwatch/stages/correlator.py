@@ -12,7 +12,7 @@ from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.shards import snapshot
+from stallwatch.shards import migration, snapshot
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.policies import policy_for
 
@@ -33,7 +33,7 @@ class Correlator:
         self, settings: Settings, saved: bytes | None = None, publish_from: float = -inf
     ) -> None:
         """Until `publish_from` it only catches up; it then opens what is still open."""
-        self.state = snapshot.load(saved, State) if saved else State()
+        self.state = snapshot.load(saved, State, migration.correlator) if saved else State()
         self.state.publishing |= publish_from == -inf
         tick = settings.time.tick
         self._first_tick = -inf if self.state.publishing else ceil(publish_from / tick) * tick

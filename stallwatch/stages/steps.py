@@ -15,7 +15,7 @@ from stallwatch.schemas.records import Record, Sample, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.shard import NO_SHARD, SHARDS, Shard, shard_for
-from stallwatch.shards.subject_state import SubjectState, Tap
+from stallwatch.shards.subject_state import StepListener, SubjectState
 from stallwatch.stages.correlator import DESKS, Correlator, desk_for
 from stallwatch.stages.parcel import Checkpoint, Gather, Parcel, Ticks
 
@@ -74,7 +74,7 @@ class Router:
 
 
 class ShardStep:
-    def __init__(self, settings: Settings, tap: Tap | None = None) -> None:
+    def __init__(self, settings: Settings, tap: StepListener | None = None) -> None:
         self._shard, self._tap = Shard(settings, None, tap), tap
 
     def take(self, parcel: Parcel[Record]) -> list[Parcel[Report]]:

@@ -17,8 +17,8 @@ from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.schemas.records import ALL_QUEUES, DEFAULT_QUEUE, Record, Subject, System
 from stallwatch.schemas.settings import Settings
+from stallwatch.series.queue.observed import CHECK_IN
 from stallwatch.shards.shard import INTERLOCKED, Shard, shard_for
-from stallwatch.shards.subject_state import CHECK_IN
 from stallwatch.stages.correlator import Correlator, desk_for
 from stallwatch.stages.parcel import Checkpoint, Parcel, Ticks
 from stallwatch.tuning.player import Player

@@ -160,7 +160,7 @@ class _Deputy:
 
 def _step(sightings: dict[Subject, Sighting], watch: SubjectState, policy: Policy) -> Step:
     seen, history = sight(sightings, watch, policy), watch.history
-    if watch.pacer and isinstance(history, QueuePast):
+    if history.has_own_steps and isinstance(history, QueuePast):
         reach = history.now.start
     elif isinstance(history, MetricHistory):
         reach = seen.at - LATE * history.interval

@@ -6,7 +6,7 @@ from stallwatch.schemas.settings import Settings, Time
 from stallwatch.series.queue.frames import MOST_KINDS
 from stallwatch.series.queue.jobs import Jobs
 from stallwatch.series.queue.shared import SharedSignals
-from stallwatch.shards.registry import State
+from stallwatch.shards.registry import ShardState
 from stallwatch.shards.shard import Shard
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
 
@@ -33,9 +33,9 @@ def test_a_cluster_that_is_gone_leaves_nothing():
     shard, event = Shard(Settings()), JobEvent(EPOCH, QUEUE, "1", "cancelled")
     idle = sample(Subject("sqs", "acct/eu", "mail"), 0, "waiting", 0)
     shard.advance([(EPOCH, [event, idle])], EPOCH)
-    assert len(shard.state.commons) == 2
+    assert len(shard.state.shared) == 2
     shard.advance([], EPOCH + 16 * DAY)
-    assert shard.state == State(clock=EPOCH + 16 * DAY)
+    assert shard.state == ShardState(clock=EPOCH + 16 * DAY)
 
 
 def test_what_new_settings_make_overdue_is_decided_in_the_next_tick():
@@ -49,13 +49,13 @@ def test_what_new_settings_make_overdue_is_decided_in_the_next_tick():
 
 
 def test_the_offsets_of_deleted_topics_are_forgotten():
-    topics, commons = Subject("consumer_group", "prod", ALL_QUEUES), SharedSignals()
+    topics, shared = Subject("consumer_group", "prod", ALL_QUEUES), SharedSignals()
     for hour in range(200):
         for topic in ("orders", f"replies-{hour}"):
-            commons.note_offset(sample(topics, hour * HOUR, "end_offset", 7, topic=topic))
-        assert commons.offset("end_offset", f"replies-{max(0, hour - 20)}/") == 7
-    assert commons.offset("end_offset", "orders/") == 7
-    assert commons.offset("end_offset", "replies-100/") is None
+            shared.note_offset(sample(topics, hour * HOUR, "end_offset", 7, topic=topic))
+        assert shared.offset("end_offset", f"replies-{max(0, hour - 20)}/") == 7
+    assert shared.offset("end_offset", "orders/") == 7
+    assert shared.offset("end_offset", "replies-100/") is None
 
 
 def cut(jobs, at):

@@ -52,7 +52,7 @@ def sliced(deliveries, restart):
             found.append((piece.start, piece.end, piece.interval, readings))
         fewest.append(len(aligner.tracks))
         if restart:
-            aligner = snapshot.load(snapshot.save(aligner), Aligner)
+            aligner = snapshot.load(snapshot.save(aligner), Aligner, migrate=None)
     return found, fewest
 
 

@@ -4,14 +4,13 @@ import shutil
 
 import pytest
 
-from stallwatch.flows.state import VERSION
 from tests.support.product import messages, stallwatch
 from tests.versions.kept import KEPT
 
 
-@pytest.fixture(params=range(1, VERSION + 1))
+@pytest.fixture(params=sorted(folder.name for folder in KEPT.iterdir()))
 def kept(request, tmp_path):
-    return shutil.copytree(KEPT / str(request.param), tmp_path / "kept")
+    return shutil.copytree(KEPT / request.param, tmp_path / "kept")
 
 
 def test_its_state_carries_on_with_the_open_incident(kept):

@@ -15,6 +15,7 @@ from stallwatch.series.cluster.replication import Replication
 from stallwatch.series.cluster.roster import LINGER, Roster
 from stallwatch.series.history import History
 from stallwatch.series.pending import Pending
+from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.series.slices import Slice
 
 TRICKLES = {Broker.BYTES_IN: 10_000, Broker.BYTES_OUT: 10_000, Broker.REQUESTS: 50}
@@ -38,7 +39,7 @@ class ClusterHistory(History):
     faulty_until: float = 0
     filling: bool = False  # a disk was, when disks last reported
 
-    def absorb(self, piece: Slice, policy: Policy) -> None:
+    def absorb(self, piece: Slice, policy: Policy, shared: SharedSignals) -> None:
         self.now, self.interval = piece.end, piece.interval
         self.disks = disk.read_disks(self.disks, piece, policy)
         parts = by_instance(piece)
@@ -123,10 +124,10 @@ class ClusterHistory(History):
     def troubled_since(self, policy: Policy) -> float | None:
         """Only of what can stall clients, since their incidents are put down to it."""
         replication, quorum = self.replication, self.quorum
-        spells = [replication.behind, replication.unwritable, replication.leaderless]
-        spells += [quorum.headless, quorum.split, self.roster.short]
-        spells += [node.dead_disk for node in self.roster.nodes.values()]
-        onsets = [spell.since for spell in spells if spell.since is not None]
+        conditions = [replication.behind, replication.unwritable, replication.leaderless]
+        conditions += [quorum.headless, quorum.split, self.roster.short]
+        conditions += [node.dead_disk for node in self.roster.nodes.values()]
+        onsets = [each.since for each in conditions if each.since is not None]
         return min(onsets, default=None)
 
     def should_report(self) -> bool:

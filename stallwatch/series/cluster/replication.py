@@ -15,7 +15,7 @@ MOST_BOUTS = 100
 
 
 class Replication(Struct, gc=False):
-    """The gauges open and close a spell. The meters only explain it, as they never balance."""
+    """The gauges open and close an episode. The meters only explain it, as they never balance."""
 
     under_replicated: float | None = None
     under_min_isr: float = 0
@@ -30,7 +30,7 @@ class Replication(Struct, gc=False):
     best: float = 0
     progressed_at: float = 0
     complaining: list[str] = field(default_factory=list)  # leaders with followers behind
-    relieved: list[str] = field(default_factory=list)  # those that stopped, in this spell
+    relieved: list[str] = field(default_factory=list)  # those that stopped, in this episode
     shrank_at: float = 0
     shrink_rate: float = 0  # at that time
     shrinks: float = 0  # since `behind` began, like `expands`

@@ -171,8 +171,6 @@ class QueueHistory(QueueUpkeep):
             "stalled_seconds": now.end - self.stalls.current.since if self.stalls.current else 0,
         }
         vitals = self.load(Span(self.last(self.window))) | self.stated
-        if self.retries:
-            vitals |= self.retries.vitals()
         vitals |= {name: value for name, value in numbers.items() if value is not None}
         if self.dead_letter_of is not None:
             vitals["dead_letter_of"] = self.dead_letter_of

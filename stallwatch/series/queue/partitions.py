@@ -81,7 +81,7 @@ class Partition(Struct, array_like=True, gc=False):
 
 
 def fill_from_offsets(
-    frame: Frame, piece: Slice, partitions: dict[str, Partition], commons: SharedSignals
+    frame: Frame, piece: Slice, partitions: dict[str, Partition], shared: SharedSignals
 ) -> None:
     lags = _by_partition(piece, Queue.WAITING)
     commits = _by_partition(piece, Queue.COMMITTED_OFFSET)
@@ -90,7 +90,7 @@ def fill_from_offsets(
     stepped = measured = False
     for name in lags | commits:
         lag, committed = lags.get(name), commits.get(name)
-        end = ends.get(name, commons.offset(Queue.END_OFFSET, name))
+        end = ends.get(name, shared.offset(Queue.END_OFFSET, name))
         if lag is None and committed is not None and end is not None:
             lag = max(0, end - committed)
         elif committed is None and lag is not None and end is not None:
@@ -109,7 +109,7 @@ def fill_from_offsets(
         else:
             came, went = partition.step(piece, committed, lag)
             arrived, done, stepped = arrived + came, done + went, True
-        oldest = commons.offset(Queue.OLDEST_OFFSET, name)
+        oldest = shared.offset(Queue.OLDEST_OFFSET, name)
         if oldest is not None:
             partition.trimmed |= partition.oldest is not None and oldest > partition.oldest
             partition.oldest = oldest

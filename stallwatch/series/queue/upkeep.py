@@ -8,12 +8,7 @@ from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.aligner import FURTHEST_BEHIND
 from stallwatch.series.queue import failures, metrics
 from stallwatch.series.queue.frames import Frame
-from stallwatch.series.queue.layout import layout_of
-from stallwatch.series.queue.partitions import fill_from_offsets
 from stallwatch.series.queue.past import TREND, QueuePast
-from stallwatch.series.queue.retries import Retries
-from stallwatch.series.queue.shared import SharedSignals
-from stallwatch.series.slices import Slice
 
 MOST_FRAMES = 80
 KEPT_FRAMES = 70  # room is made for several at once
@@ -31,30 +26,6 @@ AMENDABLE = {
 class QueueUpkeep(QueuePast, gc=False):
     learned_until: float = 0
     unproven_since: float | None = None  # no job has succeeded since an interruption
-    removed_dead: float = 0
-    retries: Retries | None = None
-
-    def absorb_among(self, piece: Slice, policy: Policy, commons: SharedSignals) -> None:
-        """Like `absorb`, for a queue that shares some things with the rest of its cluster."""
-        layout, before = piece.shape.plan(layout_of), self.now if self.recent else None
-        self.interval, self.shared_service = piece.interval, commons.service
-        if (signals := layout.signals) is not self.reported:
-            self.reported = signals if signals >= self.reported else signals | self.reported
-        if layout.stated or self.stated:
-            self.stated = {signal: piece.greatest(signal) or 0 for signal in layout.stated}
-        frame = layout.frame(piece, commons.running_during(piece) if commons.running else None)
-        if frame.retrying is not None or self.retries:
-            self.retries = (self.retries or Retries()).after(piece)
-        if layout.by_partition:
-            fill_from_offsets(frame, piece, self.partitions, commons)
-        if layout.from_producers_alone:
-            self.arrived_unmeasured += frame.arrived or 0
-        else:
-            self.last_measured, self.arrived_unmeasured = piece.end, 0
-        metrics.complete(frame, before, self.stated.get(Queue.LONGEST_RUN))
-        if frame.waiting is None and not self.measures(Queue.WAITING):
-            frame.waiting = metrics.estimate_waiting(frame, before)
-        self.append(frame, policy)
 
     def begin_jobs(self, at: float, policy: Policy) -> None:
         """Job events start, or start again after a gap."""
@@ -67,8 +38,6 @@ class QueueUpkeep(QueuePast, gc=False):
 
     def append(self, frame: Frame, policy: Policy) -> None:
         before, stalls = self.now if self.recent else None, self.stalls
-        if frame.dead is not None or self.dead_letter_of is not None:
-            frame = self._count_deaths(frame, before)
         if frame.start < self.first_seen:
             self.first_seen = frame.start
         if frame.start == frame.end:  # after a gap, trends start again
@@ -141,27 +110,6 @@ class QueueUpkeep(QueuePast, gc=False):
             end - self.window,
             lambda old: old.end > reach or (old.start < arrival < old.end + TREND),
         )
-
-    def _count_deaths(self, frame: Frame, before: Frame | None) -> Frame:
-        """Moves to a dead-letter queue are in no count of messages sent, so go by its depth."""
-        removed = 0.0
-        if self.dead_letter_of is not None:
-            depth = None if frame.waiting is None else frame.waiting + (frame.running or 0)
-            removed = frame.succeeded or 0
-            sent = frame.arrived if self.measures(Queue.ARRIVED) and frame.arrived else None
-            frame = Frame(frame.start, frame.end, dead=depth, died=sent)
-        if frame.died is not None or not frame.seconds or before is None:
-            return frame
-        if frame.dead is None or before.dead is None:
-            frame.died = removed or None
-            return frame
-        # A redrive shows in depth and in deletes a frame apart, and depth flickers by one.
-        died = frame.dead - before.dead + removed
-        undone = min(before.died or 0, max(0, -died))
-        if undone:
-            before.died = (before.died or 0) - undone
-        frame.died, self.removed_dead = max(0, died - self.removed_dead), max(0, -died - undone)
-        return frame
 
     def amend(self, sample: Sample, interval: float) -> None:
         series = sample.series

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from math import ceil, floor, inf
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from stallwatch.schemas.policy import DAY, MINUTE, Policy
 from stallwatch.schemas.records import JobEvent, Sample
 from stallwatch.schemas.vocabulary import Queue
+from stallwatch.series.queue.deaths import Deaths
 from stallwatch.series.queue.frames import Frame
 from stallwatch.series.queue.history import QueueHistory
 from stallwatch.series.queue.jobs import Jobs
@@ -27,12 +28,13 @@ class JobWatermark(Struct, gc=False):
     unfollowed: float = 0  # waiting jobs that a table only counts
     unfollowed_before: float = 0  # at the last cut
     first_read: float | None = None
+    deaths: Deaths = field(default_factory=Deaths)
 
     def accepts(self, ts: float) -> bool:
         return ts > self.newest - STRAY
 
-    def resume(self, frozen_for: float) -> None:
-        self.lag += frozen_for
+    def resume(self, blind_for: float) -> None:
+        self.lag += blind_for
         self.resumed = True
 
     def take_within_frame(
@@ -60,7 +62,7 @@ class JobWatermark(Struct, gc=False):
         arrived: float,
         history: QueueHistory,
         policy: Policy,
-        commons: SharedSignals,
+        shared: SharedSignals,
     ) -> Iterator[float]:
         """Apply an event or a table's heartbeat. Yields the end of each frame that this closes."""
         ts, step = record.ts, policy.pause / 10
@@ -77,7 +79,7 @@ class JobWatermark(Struct, gc=False):
             history.begin_jobs(begins, policy)
         self.resumed = False
         while jobs.start < begins:
-            yield self._cut(min(self._next_cut(jobs, policy), begins), history, policy, commons)
+            yield self._cut(min(self._next_cut(jobs, policy), begins), history, policy, shared)
         self._note_time(ts, arrived, step)
         if isinstance(record, JobEvent):
             jobs.apply(record)
@@ -88,12 +90,12 @@ class JobWatermark(Struct, gc=False):
         if self.first_read in (None, ts):  # what was there already has not just arrived
             self.first_read, self.unfollowed_before = ts, self.unfollowed
         if record.series.signal == Queue.SNAPSHOT and ts > jobs.start:
-            yield self._cut(ts, history, policy, commons)
+            yield self._cut(ts, history, policy, shared)
 
-    def cut_next(self, history: QueueHistory, policy: Policy, commons: SharedSignals) -> float:
+    def cut_next(self, history: QueueHistory, policy: Policy, shared: SharedSignals) -> float:
         """For when that is due, though no event has closed the frame."""
         assert history.jobs is not None
-        return self._cut(self._next_cut(history.jobs, policy), history, policy, commons)
+        return self._cut(self._next_cut(history.jobs, policy), history, policy, shared)
 
     def due(self, history: QueueHistory, policy: Policy) -> float:
         return self._next_cut(history.jobs, policy) + self.lag if history.jobs else inf
@@ -111,7 +113,7 @@ class JobWatermark(Struct, gc=False):
         return floor(end / step + 1e-6) * step
 
     def _cut(
-        self, end: float, history: QueueHistory, policy: Policy, commons: SharedSignals
+        self, end: float, history: QueueHistory, policy: Policy, shared: SharedSignals
     ) -> float:
         jobs = history.jobs
         assert jobs is not None
@@ -126,10 +128,12 @@ class JobWatermark(Struct, gc=False):
         frame.workers = history.stated.get(Queue.WORKERS)
         history.unregistered = tuple(
             kind
-            for kind, waiting in (jobs.waiting.items() if commons.registered else ())
-            if waiting and commons.is_registered(self.queue, kind) is False
+            for kind, waiting in (jobs.waiting.items() if shared.registered else ())
+            if waiting and shared.is_registered(self.queue, kind) is False
         )
         if jobs.sees_arrivals and not history.measures(Queue.ARRIVED):
             history.reported |= {Queue.ARRIVED, Queue.WAITING}
+        if history.dead_letter_of is not None:
+            frame = self.deaths.in_dead_letter_queue(frame, history.now, jobs.sees_arrivals)
         history.append(frame, policy)
         return end
