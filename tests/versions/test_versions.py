@@ -8,7 +8,7 @@ from tests.support.product import messages, stallwatch
 from tests.versions.kept import KEPT
 
 
-@pytest.fixture(params=sorted(folder.name for folder in KEPT.iterdir()))
+@pytest.fixture(params=sorted(folder.name for folder in KEPT.glob("[0-9]*")))
 def kept(request, tmp_path):
     return shutil.copytree(KEPT / request.param, tmp_path / "kept")
 
