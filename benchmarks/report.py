@@ -17,13 +17,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from rigs.browser import chromium
+from stallwatch.incidents.correlator import Correlator
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import DAY, MINUTE, Policy
 from stallwatch.schemas.records import Form, Record, Sample, Series, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import Shard
 from stallwatch.shards.subject_state import StepListener, SubjectState
-from stallwatch.stages.correlator import Correlator
 from stallwatch.web.charts import CHARTS
 from stallwatch.web.recorder import Recorder
 

@@ -22,7 +22,7 @@ from stallwatch.destinations.wire import as_json, cloudevents_headers
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.native import encode
 from stallwatch.formats.tally import Tally
-from stallwatch.intake.rerun import Rerun
+from stallwatch.intake.recorded_run import RecordedRun
 from stallwatch.intake.segments import segments_in
 from stallwatch.io.kafka.topic import Topic
 from stallwatch.io.urls import Address, public_name
@@ -133,11 +133,11 @@ def test_the_folder_of_a_recording(tmp_path):
     def play(recording, checkpoint):
         segment.recording.write_bytes(recording)
         segment.checkpoint.write_bytes(checkpoint)
-        rerun = Rerun([segment], Tally(), None)
+        rerun = RecordedRun([segment], Tally(), None)
         with suppress(UserError):
-            while parcel := rerun.next():
-                assert all(abs(tick) < 1e11 for tick, _ in parcel.ticks)
-                assert parcel.clock < 1e11
+            while batch := rerun.next():
+                assert all(abs(tick) < 1e11 for tick, _ in batch.ticks)
+                assert batch.clock < 1e11
 
     for data in variants([lines, marks]):
         play(zstd.compress(data), packed)

@@ -39,23 +39,23 @@ def hour_of_input(start: int, queues: int) -> bytes:
 
 def sizes(queues: int, hours: int) -> list[int]:
     """At the start and the end, and after each day."""
+    from stallwatch.flows.local import LocalFlow
     from stallwatch.formats.decoder import Decoder
     from stallwatch.formats.tally import Tally
+    from stallwatch.intake.ticks import TickBuffer
+    from stallwatch.schemas.micro_batch import MicroBatch
     from stallwatch.schemas.settings import Settings
-    from stallwatch.stages.parcel import Parcel
-    from stallwatch.stages.ticks import TickBuffer
-    from stallwatch.tuning.player import Player
 
     settings = Settings()
-    decoder, player = Decoder(settings.input, Tally()), Player(settings)
-    buffer, found = TickBuffer(settings.time.tick), [reachable(player)]
+    decoder, flow = Decoder(settings.input, Tally()), LocalFlow(settings)
+    buffer, found = TickBuffer(settings.time.tick), [reachable(flow)]
     for hour, start in enumerate(range(fleets.START, fleets.START + hours * HOUR, HOUR), 1):
         for batch in decoder.file(BytesIO(hour_of_input(start, queues)), "month", start):
             buffer.add(batch)
-        player.take(Parcel(buffer.close(start + HOUR - 1) or [], buffer.clock))
-        player.messages.clear()
+        flow.take(MicroBatch(buffer.close(start + HOUR - 1) or [], buffer.clock))
+        flow.messages.clear()
         if hour % 24 == 0 or hour == hours:
-            found.append(reachable(player))
+            found.append(reachable(flow))
     assert not decoder.tally.rejected
     assert not decoder.tally.unknown
     return found

@@ -8,18 +8,18 @@ from msgspec import json
 
 from stallwatch.cli.scoring import details, judged, load_labels, show, table, totals, when
 from stallwatch.destinations.text import subject_words
+from stallwatch.flows.local import LocalFlow
 from stallwatch.replay.once import read_once
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.settings import Settings
 from stallwatch.tuning.comparison import Difference, differences
-from stallwatch.tuning.player import Player
 
 
 def compare(
     old: Settings, new: Settings, since: float | None, labels_path: Path | None, as_json: bool
 ) -> None:
     labels = load_labels(labels_path, old) if labels_path else None
-    before, after = Player(old), Player(new)
+    before, after = LocalFlow(old), LocalFlow(new)
     if (old.input, old.time) == (new.input, new.time):
         old_past = new_past = read_once(old, since, [before.take, after.take])
     else:

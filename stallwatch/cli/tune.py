@@ -14,9 +14,9 @@ from stallwatch.replay.progress import Progress
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import count, duration, listing, printable
 from stallwatch.schemas.settings import Settings
-from stallwatch.tuning.bench import Bench
 from stallwatch.tuning.knobs import spelled, toml_lines
 from stallwatch.tuning.labels import OUTSIDE
+from stallwatch.tuning.trials import Trials
 from stallwatch.tuning.tuner import Cure, Proposal, Tuner
 
 log = logging.getLogger(__name__)
@@ -34,16 +34,16 @@ def tune(
     labels = load_labels(labels_path, settings)
     if target:
         check_free(target, force)
-    bench, progress = Bench(settings), Progress()
-    past = read_once(settings, since, [bench.take])
-    before = judged(labels, bench.messages, past)
+    trials, progress = Trials(settings), Progress()
+    past = read_once(settings, since, [trials.take])
+    before = judged(labels, trials.messages, past)
     for label, why in before.unscored:
         # Without that label its fault's page would count as false, and be tuned away.
         if why != OUTSIDE or not before.faults:
             raise UserError(f"{labels_path}:{label.line}: {label.subject!r}: {why}")
     placed = [fault.label for fault in before.faults]
     tuner = Tuner(
-        bench, settings, placed, past.subjects, lambda: progress.show(f"Trial {bench.trials + 1}")
+        trials, settings, placed, past.subjects, lambda: progress.show(f"Trial {trials.count + 1}")
     )
     try:
         proposal = tuner.propose(past.first, past.last)
@@ -51,7 +51,7 @@ def tune(
         progress.clear()
     proposal.after.unscored = before.unscored
     tables = "".join(f"\n{line}" for each in proposal.tables for line in (*toml_lines(each), ""))
-    comments = (f"# {line}".rstrip() for line in _explanation(proposal, bench.trials))
+    comments = (f"# {line}".rstrip() for line in _explanation(proposal, trials.count))
     print("\n".join(comments) + "\n" + tables, end="", flush=True)
     if target:
         _write(config, tables, target, force)

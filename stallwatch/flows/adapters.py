@@ -12,16 +12,16 @@ from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 from stallwatch.flows.control import Control
 from stallwatch.flows.coordinator import DRAWERS, CheckpointCoordinator, Items
 from stallwatch.flows.partitioner import Hand, Packed
+from stallwatch.flows.steps import CorrelatorStep, Deputy, Observer, OrderStep, ShardStep
+from stallwatch.incidents.correlator import DESKS
+from stallwatch.intake.packing import Name
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.correlator import DESKS
-from stallwatch.stages.packing import Name
-from stallwatch.stages.parcel import Parcel
-from stallwatch.stages.steps import CorrelatorStep, Deputy, Observer, OrderStep, ShardStep
 
 IDLE_NAP, AT_ONCE = timedelta(milliseconds=50), datetime.fromtimestamp(0, UTC)
-Reports = list[Parcel[Report]]
+Reports = list[MicroBatch[Report]]
 
 
 class _InFirstProcess:
@@ -88,29 +88,29 @@ class Shards(StatefulBatchLogic[Hand | Packed, Reports, None]):
         if isinstance(hand, Packed) and hand.deputy and not self._deputy:
             self._deputy = hand.deputy()
             self._tap = self._deputy.tap
-        parcels = hand.unpacked(self._names) if isinstance(hand, Packed) else hand.parcels
-        reports = [out for parcel in parcels for out in self._steps[parcel.receiver].take(parcel)]
+        batches = hand.unpacked(self._names) if isinstance(hand, Packed) else hand.batches
+        reports = [out for batch in batches for out in self._steps[batch.receiver].take(batch)]
         if self._deputy:
             reports[0].notes = [self._deputy.notes(reports[0].clock)]
-        parcels.clear()  # the records need not wait for the rest of the batch
+        batches.clear()  # the records need not wait for the rest of the batch
         return reports
 
     def snapshot(self) -> None:
         return None
 
 
-class Desks(StatefulBatchLogic[Reports, Parcel[Incident], None]):
+class Desks(StatefulBatchLogic[Reports, MicroBatch[Incident], None]):
     def __init__(self, control: Control) -> None:
         self._control = control
         self._steps, self._order = [CorrelatorStep(Settings()) for _ in range(DESKS)], OrderStep()
 
-    def on_batch(self, values: list[Reports]) -> tuple[list[Parcel[Incident]], bool]:
+    def on_batch(self, values: list[Reports]) -> tuple[list[MicroBatch[Incident]], bool]:
         with self._control.noting_failure(fatal=True):
             return [
                 whole
-                for parcels in values
-                for parcel in parcels
-                for news in self._steps[parcel.receiver].take(parcel)
+                for batches in values
+                for batch in batches
+                for news in self._steps[batch.receiver].take(batch)
                 for whole in self._order.take(news)
             ], self.RETAIN
 
@@ -118,20 +118,20 @@ class Desks(StatefulBatchLogic[Reports, Parcel[Incident], None]):
         return None
 
 
-class Outlet(_InFirstProcess, FixedPartitionedSink[Parcel[Incident], None]):
+class Outlet(_InFirstProcess, FixedPartitionedSink[MicroBatch[Incident], None]):
     def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_Writer":
         return _Writer(self.conductor, self._control)
 
 
-class _Writer(StatefulSinkPartition[Parcel[Incident], None]):
+class _Writer(StatefulSinkPartition[MicroBatch[Incident], None]):
     def __init__(self, conductor: CheckpointCoordinator, control: Control) -> None:
         self._conductor = conductor
         self._noting_failure = partial(control.noting_failure, fatal=conductor.saving)
 
-    def write_batch(self, values: list[Parcel[Incident]]) -> None:
-        for parcel in values:
+    def write_batch(self, values: list[MicroBatch[Incident]]) -> None:
+        for batch in values:
             with self._noting_failure():
-                self._conductor.take(parcel)
+                self._conductor.take(batch)
 
     def snapshot(self) -> None:
         return None

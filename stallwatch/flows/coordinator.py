@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from stallwatch.flows.partitioner import Partitioner
-from stallwatch.intake.ticker import Rounds
+from stallwatch.flows.steps import STATE_NAMES
+from stallwatch.intake.live import BatchSource
 from stallwatch.schemas.incident import Incident
-from stallwatch.stages.parcel import Checkpoint, Parcel
-from stallwatch.stages.steps import STATE_NAMES
+from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch
 
 INTAKE = "intake"
 DRAWERS = sorted([INTAKE, *STATE_NAMES])
@@ -32,8 +32,8 @@ Items = list[tuple[str, Any]]
 class CheckpointCoordinator:
     def __init__(
         self,
-        rounds: Rounds,
-        outlet: Callable[[Parcel[Incident]], None],
+        rounds: BatchSource,
+        outlet: Callable[[MicroBatch[Incident]], None],
         start: Checkpoint,
         dealer: Partitioner,
         saving: bool,
@@ -51,10 +51,10 @@ class CheckpointCoordinator:
         yield from self._resume()
         due, unsaved = time.monotonic() + SAVE_EVERY, False
         while not (stopping() or rounds.ended):
-            parcel = rounds.next()
-            unsaved |= self.saving and bool(parcel or not rounds.idle)
-            self.resting = rounds.idle and not parcel
-            items, parcel = self._send(parcel) if parcel else [], None
+            batch = rounds.next()
+            unsaved |= self.saving and bool(batch or not rounds.idle)
+            self.resting = rounds.idle and not batch
+            items, batch = self._send(batch) if batch else [], None
             yield items
             self.resting = False
             yield from self._wait(self._has_room)
@@ -67,13 +67,13 @@ class CheckpointCoordinator:
         if self.saving:
             yield from self._save()
 
-    def take(self, parcel: Parcel[Incident]) -> None:
+    def take(self, batch: MicroBatch[Incident]) -> None:
         """A round that has passed through every step."""
         self._under_way.popleft()
-        if parcel.save and parcel.save.name == RECOVERY:
-            self._states = parcel.save.states
-        elif parcel.save or parcel.clock > -math.inf:
-            self._outlet(parcel)
+        if batch.save and batch.save.name == RECOVERY:
+            self._states = batch.save.states
+        elif batch.save or batch.clock > -math.inf:
+            self._outlet(batch)
 
     def _resume(self) -> Iterator[Items]:
         if self.saving:
@@ -83,19 +83,19 @@ class CheckpointCoordinator:
         self.found.clear()
         self.rounds.open(states.pop(INTAKE, None))
         self.opened = True
-        yield self._send(Parcel([], -math.inf, restore=self._start.holding(states)))
+        yield self._send(MicroBatch([], -math.inf, restore=self._start.holding(states)))
         yield from self._wait(self._is_drained)
 
     def _save(self) -> Iterator[Items]:
         """One batch lies within one epoch, so the vault takes all of this or none."""
-        yield self._send(Parcel([], -math.inf, save=self._start))
+        yield self._send(MicroBatch([], -math.inf, save=self._start))
         yield from self._wait(self._is_drained)
         states, self._states = self._states, {}
         yield [*states.items(), (INTAKE, self.rounds.snapshot())]
 
-    def _send(self, parcel: Parcel[Any]) -> Items:
-        self._under_way.append(sum(len(records) for _, records in parcel.ticks))
-        return list(self._dealer.deal(parcel))
+    def _send(self, batch: MicroBatch[Any]) -> Items:
+        self._under_way.append(sum(len(records) for _, records in batch.ticks))
+        return list(self._dealer.deal(batch))
 
     def _has_room(self) -> bool:
         rounds = self._under_way

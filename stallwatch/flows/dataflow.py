@@ -20,13 +20,13 @@ from stallwatch.flows.control import Control
 from stallwatch.flows.coordinator import DRAWERS, RECOVERY, CheckpointCoordinator
 from stallwatch.flows.partitioner import PLACES, Partitioner, shares
 from stallwatch.flows.processes import check_own, children, loopback_addresses, run_beside
+from stallwatch.flows.steps import Observer
+from stallwatch.intake.live import BatchSource
 from stallwatch.intake.segments import judging
-from stallwatch.intake.ticker import Rounds
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch
 from stallwatch.schemas.phrases import listing
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.parcel import Checkpoint, Parcel
-from stallwatch.stages.steps import Observer
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +37,9 @@ INTAKE_LIVE, INTAKE_SPOOLED = 8, 2
 _NO_STORE = Path(__file__).parent  # the others must name a folder, but the first has all the state
 
 
-def watch(
-    rounds: Rounds,
-    outlet: Callable[[Parcel[Incident]], None],
+def run_dataflow(
+    rounds: BatchSource,
+    outlet: Callable[[MicroBatch[Incident]], None],
     settings: Settings,
     control: Control,
     *,
@@ -49,11 +49,11 @@ def watch(
 ) -> None:
     """Runs until the input ends or `control` stops it."""
 
-    def take(parcel: Parcel[Incident]) -> None:
-        for notes in parcel.notes:
+    def take(batch: MicroBatch[Incident]) -> None:
+        for notes in batch.notes:
             assert observer
             observer.merge(notes)
-        outlet(parcel)
+        outlet(batch)
 
     saving = recovery is not None
     peers = list(settings.peers) if saving else []  # a replay stays on this machine

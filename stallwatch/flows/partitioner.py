@@ -1,4 +1,4 @@
-"""Which process holds which shards, and how their parcels get there."""
+"""Which process holds which shards, and how their batches get there."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from stallwatch.flows.steps import Deputy, Router
+from stallwatch.intake.packing import Name, Packer, unpack
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.records import Record
 from stallwatch.shards.shard import SHARDS
-from stallwatch.stages.packing import Name, Packer, unpack
-from stallwatch.stages.parcel import Parcel
-from stallwatch.stages.steps import Deputy, Router
 
 # Bytewax sends a key to the process numbered SipHash-1-3(key) modulo their count. The hash of the
 # nth of these leaves n, for every count up to 16. Only speed depends on that, and no saved state.
@@ -29,23 +29,23 @@ def shares(processes: int, intake: float) -> list[range]:
 
 
 class Packed(NamedTuple):
-    parcels: list[tuple[Parcel[Record], bytes]]  # each with its ticks taken out
+    batches: list[tuple[MicroBatch[Record], bytes]]  # each with its ticks taken out
     known: int  # how many of the names that were sent before still hold
     names: list[Name]
     deputy: Callable[[], Deputy] | None
 
-    def unpacked(self, names: list[Name]) -> list[Parcel[Record]]:
+    def unpacked(self, names: list[Name]) -> list[MicroBatch[Record]]:
         names[self.known :] = self.names
-        return [replace(parcel, ticks=unpack(ticks, names)) for parcel, ticks in self.parcels]
+        return [replace(batch, ticks=unpack(ticks, names)) for batch, ticks in self.batches]
 
 
 class Hand:
     """One round for one process. Only if Bytewax has to pickle it, it arrives as `Packed`."""
 
     def __init__(
-        self, parcels: list[Parcel[Record]], packer: Packer, deputy: Callable[[], Deputy] | None
+        self, batches: list[MicroBatch[Record]], packer: Packer, deputy: Callable[[], Deputy] | None
     ) -> None:
-        self.parcels, self._packer, self._deputy = parcels, packer, deputy
+        self.batches, self._packer, self._deputy = batches, packer, deputy
 
     def __reduce__(self) -> tuple[type[Packed], tuple[object, ...]]:
         return Packed, self._packed
@@ -54,8 +54,8 @@ class Hand:
     def _packed(self) -> tuple[object, ...]:
         """Kept, because everything is pickled twice: first to learn its size."""
         packer, known = self._packer, len(self._packer.names)
-        parcels = [(replace(each, ticks=[]), packer.pack(each.ticks)) for each in self.parcels]
-        return parcels, known, packer.names[known:], self._deputy
+        batches = [(replace(each, ticks=[]), packer.pack(each.ticks)) for each in self.batches]
+        return batches, known, packer.names[known:], self._deputy
 
 
 class Partitioner:
@@ -64,11 +64,11 @@ class Partitioner:
         self._shares = {place: share for place, share in zip(PLACES, shares, strict=False) if share}
         self._packers = {place: Packer() for place in self._shares}
 
-    def deal(self, parcel: Parcel[Record]) -> list[tuple[str, Hand]]:
-        parcels, hands = self._router.deal(parcel), []
+    def deal(self, batch: MicroBatch[Record]) -> list[tuple[str, Hand]]:
+        batches, hands = self._router.deal(batch), []
         for place, share in self._shares.items():
             if len(self._packers[place]) > _NAMES_KEPT:
                 self._packers[place] = Packer()
-            own = [parcels[shard] for shard in share]
+            own = [batches[shard] for shard in share]
             hands.append((place, Hand(own, self._packers[place], self._deputy)))
         return hands

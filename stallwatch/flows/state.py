@@ -12,12 +12,12 @@ from bytewax.recovery import init_db_dir
 from msgspec import DecodeError, Struct, json
 
 from stallwatch.folders import claim, digest, state_home, write_whole
+from stallwatch.incidents.correlator import DESKS
 from stallwatch.io.urls import is_path, public_name
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import SHARDS
 from stallwatch.shards.snapshot import VERSION
-from stallwatch.stages.correlator import DESKS
 
 LEAST_ROOM = 1 << 20
 _REMEDY = "or give --state another directory to start afresh"

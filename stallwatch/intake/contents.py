@@ -7,12 +7,12 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from stallwatch.intake.packing import Name
+from stallwatch.intake.span import Stretch
+from stallwatch.intake.ticks import not_from_the_future, tick_of
 from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.records import Batch, Record, Sample, Series, Subject, System
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.stages.packing import Name
-from stallwatch.stages.span import Stretch
-from stallwatch.stages.ticks import not_from_the_future, tick_of
 
 _OTHER = System.OTHER.value
 _VOUCHERS = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT})  # they say that it was still being read

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from stallwatch.intake.ticks import tick_of
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.records import (
     DEFAULT_CLUSTER,
@@ -24,7 +25,6 @@ from stallwatch.schemas.vocabulary import Monitor
 from stallwatch.shards.shard import MOST_SUBJECTS
 from stallwatch.shards.subject_state import FORGOTTEN
 from stallwatch.sources.feed import Feed
-from stallwatch.stages.ticks import tick_of
 
 log = logging.getLogger(__name__)
 

@@ -21,6 +21,7 @@ from stallwatch.formats.framing.compression import CHUNK
 from stallwatch.formats.framing.files import is_json_lines
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.contents import Contents, Sifter
+from stallwatch.intake.packing import Name, Packer
 from stallwatch.intake.spill_file import MOST_IN_MEMORY, Page, pages_of
 from stallwatch.intake.spool import Spool
 from stallwatch.io.urls import is_path
@@ -28,7 +29,6 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.files.source import STDIN, files_in, lines_in, newer
-from stallwatch.stages.packing import Name, Packer
 
 PART_BYTES = 16 << 20
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from stallwatch.folders import claim
+from stallwatch.intake.live import Intake
 from stallwatch.intake.recording import Recording
 from stallwatch.intake.segments import Segment, judging, next_segment, segments_in
-from stallwatch.intake.ticker import Intake
+from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Record, System
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.parcel import Checkpoint, Parcel
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ SEGMENTS = 8  # dropping the oldest loses this small a part of the past
 RETRY_AFTER = MINUTE
 
 
-class Rolling:
+class RollingRecorder:
     """An intake that also records. A full disk stops the recording, and never the service."""
 
     def __init__(self, intake: Intake, folder: Path, settings: Settings) -> None:
@@ -36,20 +36,20 @@ class Rolling:
     def open(self, saved: bytes | None) -> None:
         self._intake.open(saved)
 
-    def next(self) -> Parcel[Record] | None:
+    def next(self) -> MicroBatch[Record] | None:
         if self._recording is None and time.monotonic() >= self._next_try:
-            return Parcel([], self._intake.buffer.clock, save=self._begin_segment())
-        parcel = self._intake.next()
+            return MicroBatch([], self._intake.buffer.clock, save=self._begin_segment())
+        batch = self._intake.next()
         self.ended, self.idle = self._intake.ended, self._intake.idle
-        if parcel and parcel.policies:  # a segment has one set of them
-            self._policies = parcel.policies
+        if batch and batch.policies:  # a segment has one set of them
+            self._policies = batch.policies
             self._end_segment()
-        if parcel and self._recording:
+        if batch and self._recording:
             try:
-                self._write(parcel, self._recording)
+                self._write(batch, self._recording)
             except OSError as error:
                 self._give_up_for_now(error)
-        return parcel
+        return batch
 
     def keep(self, checkpoint: Checkpoint) -> None:
         """Takes the checkpoint that `next` asked for, once it has passed through every step."""
@@ -68,12 +68,12 @@ class Rolling:
             return None
         return Checkpoint(segment.name, self._policies, self.publish_from)
 
-    def _write(self, parcel: Parcel[Record], recording: Recording) -> None:
-        for tick, records in parcel.ticks:
+    def _write(self, batch: MicroBatch[Record], recording: Recording) -> None:
+        for tick, records in batch.ticks:
             recording.write((r for r in records if r.subject.system != System.OTHER), tick)
             recording.mark(clock=tick)
-        if not parcel.ticks or parcel.ticks[-1][0] < parcel.clock:
-            recording.mark(clock=parcel.clock)
+        if not batch.ticks or batch.ticks[-1][0] < batch.clock:
+            recording.mark(clock=batch.clock)
         recording.flush()
         if recording.size() >= self._settings.record_bytes / SEGMENTS:
             self._recording = None

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from stallwatch.folders import write_whole
 from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.micro_batch import Checkpoint
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.sources.files.source import CHECKPOINT_SUFFIX
-from stallwatch.stages.parcel import Checkpoint
 
 VERSION = 1
 _NAME = re.compile(r"(segment-\d{8})\.jsonl\.zst")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from heapq import heappop, heappush
 from math import inf
 
+from stallwatch.intake.packing import Name, Packer, unpack
 from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.micro_batch import Ticks
 from stallwatch.schemas.records import Record
-from stallwatch.stages.packing import Name, Packer, unpack
-from stallwatch.stages.parcel import Ticks
 
 MOST_IN_MEMORY = 400_000  # about 100 MB
 RECORDS_A_PAGE = 1000  # of an unsorted input, a page from each spill is open at once

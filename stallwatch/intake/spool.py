@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Iterator
 
 from stallwatch.intake.contents import Contents, Sifter
+from stallwatch.intake.span import Stretch, real_span
 from stallwatch.intake.spill_file import SpillFile
+from stallwatch.schemas.micro_batch import MicroBatch, Ticks
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Batch, Freeze, Record, Subject, System
-from stallwatch.stages.parcel import Parcel, Ticks
-from stallwatch.stages.span import Stretch, real_span
 
 # Files that were cut at about the same moment differ by a collector's delay, and no more.
 EARLY_END = 10 * MINUTE
@@ -114,10 +114,10 @@ class Playback:
     def open(self, saved: bytes | None) -> None:
         """A replay always starts at the beginning."""
 
-    def next(self) -> Parcel[Record] | None:
+    def next(self) -> MicroBatch[Record] | None:
         ticks = self._spool.next_ticks()
         self.ended = self._spool.clock == math.inf
-        return Parcel(ticks, ticks[-1][0]) if ticks else None
+        return MicroBatch(ticks, ticks[-1][0]) if ticks else None
 
     def snapshot(self) -> bytes:
         return b""

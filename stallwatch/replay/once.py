@@ -5,19 +5,19 @@ import logging
 from collections.abc import Callable, Sequence
 
 from stallwatch.formats.tally import Tally
-from stallwatch.intake.rerun import Rerun
+from stallwatch.intake.recorded_run import RecordedRun
 from stallwatch.intake.spool import Playback
 from stallwatch.replay.loading import Past, recorded_run, spooled
 from stallwatch.replay.progress import Progress
 from stallwatch.replay.totals import reading_words, report_problems, span_words, subjects_words
 from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.parcel import Parcel
 
 log = logging.getLogger(__name__)
 
-Takers = Sequence[Callable[[Parcel[Record]], None]]
+Takers = Sequence[Callable[[MicroBatch[Record]], None]]
 
 
 def read_once(settings: Settings, since: float | None, takers: Takers) -> Past:
@@ -25,15 +25,15 @@ def read_once(settings: Settings, since: float | None, takers: Takers) -> Past:
     if segments := recorded_run(settings.sources):
         if since is not None:
             raise UserError("--since: a folder of `run --record` is tuned and compared as a whole")
-        rerun = Rerun(segments, tally, settings)
-        _deal(rerun, takers)
+        rerun = RecordedRun(segments, tally, settings)
+        _feed(rerun, takers)
         report_problems(tally)
         past = Past(rerun.subjects, rerun.first, rerun.last)
         if past.first > past.last:
             raise UserError(f"{segments[0].folder}: nothing has been recorded yet")
     else:
         spool = spooled(settings.sources, settings, tally, since)
-        _deal(Playback(spool), takers)
+        _feed(Playback(spool), takers)
         report_problems(tally, spool.strays, spool.from_the_future)
         past = Past(spool.subjects, spool.first, spool.last)
     subjects, span = subjects_words(past.subjects), span_words(past.first, past.last)
@@ -41,16 +41,16 @@ def read_once(settings: Settings, since: float | None, takers: Takers) -> Past:
     return past
 
 
-def _deal(rounds: Playback | Rerun, takers: Takers) -> None:
+def _feed(source: Playback | RecordedRun, takers: Takers) -> None:
     progress = Progress()
     gc.freeze()  # what has been read lives on, and need not be searched for garbage again
-    rounds.open(None)
+    source.open(None)
     try:
-        while not rounds.ended:
-            if parcel := rounds.next():
+        while not source.ended:
+            if batch := source.next():
                 for take in takers:
-                    take(parcel)
-            progress.show(f"Replaying: {min(rounds.share_done, 1):.0%}")
+                    take(batch)
+            progress.show(f"Replaying: {min(source.share_done, 1):.0%}")
     finally:
         progress.clear()
-        rounds.close()
+        source.close()

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from stallwatch.destinations.journal import Journal
 from stallwatch.destinations.opening import printer
 from stallwatch.flows.control import Control
-from stallwatch.flows.dataflow import watch
+from stallwatch.flows.dataflow import run_dataflow
 from stallwatch.flows.processes import start_early
+from stallwatch.flows.steps import Observer
 from stallwatch.formats.tally import Tally
-from stallwatch.intake.rerun import Rerun
+from stallwatch.intake.recorded_run import RecordedRun
 from stallwatch.intake.segments import Segment
 from stallwatch.intake.spool import Playback, Spool
 from stallwatch.io.signals import stop_on_signals
@@ -26,10 +27,9 @@ from stallwatch.replay.totals import (
 )
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.phrases import count
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.parcel import Parcel
-from stallwatch.stages.steps import Observer
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def _rerun(
     observer: Observer | None,
 ) -> tuple[list[Incident], Past]:
     tally, journal = Tally(), Journal(None)  # which settles what a crash made the run do twice
-    rerun = Rerun(segments, tally, settings if own_policies else None)
+    rerun = RecordedRun(segments, tally, settings if own_policies else None)
 
     def admit(messages: list[Incident]) -> list[Incident]:
         return [m for m in journal.admit(messages) if since is None or m.at.timestamp() >= since]
@@ -89,7 +89,7 @@ def _rerun(
 
 
 def _play(
-    rounds: Playback | Rerun,
+    source: Playback | RecordedRun,
     settings: Settings,
     as_json: bool,
     observer: Observer | None,
@@ -98,21 +98,21 @@ def _play(
     told: list[Incident] = []
     destination, progress, outcome, late = printer(as_json), Progress(), Outcome(), 0
 
-    def outlet(parcel: Parcel[Incident]) -> None:
+    def outlet(batch: MicroBatch[Incident]) -> None:
         nonlocal late
-        late += parcel.late
-        if messages := admit(parcel.items()):
+        late += batch.late
+        if messages := admit(batch.items()):
             progress.clear()
             destination.send(messages)
             outcome.add(messages)
             told.extend(messages)
-        progress.show(f"Replaying: {min(rounds.share_done, 1):.0%}, {count(outcome.pages, 'page')}")
+        progress.show(f"Replaying: {min(source.share_done, 1):.0%}, {count(outcome.pages, 'page')}")
 
     control = Control()
     gc.freeze()  # what has been read lives on, and need not be searched for garbage again
     try:
         with stop_on_signals(control):
-            watch(rounds, outlet, settings, control, observer=observer)
+            run_dataflow(source, outlet, settings, control, observer=observer)
     finally:
         progress.clear()
     if control.stopping:

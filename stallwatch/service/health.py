@@ -10,9 +10,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import Metric
 
 from stallwatch.destinations.journal import Journal
-from stallwatch.intake.ticker import Intake
+from stallwatch.intake.live import Intake
 from stallwatch.replay.totals import reading_words
 from stallwatch.schemas.incident import SEVERITIES, Incident
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.phrases import duration, listing
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Subject
@@ -20,7 +21,6 @@ from stallwatch.schemas.settings import Time
 from stallwatch.service.server import Answer, Pages, verdict
 from stallwatch.service.sources import LiveSources, ThrottledWarning
 from stallwatch.shards.shard import MOST_SUBJECTS
-from stallwatch.stages.parcel import Parcel
 from stallwatch.web.status import Status
 
 log = logging.getLogger(__name__)
@@ -50,16 +50,16 @@ class Health:
         self._faults = 0
         self._fault_logged: dict[str, float] = {}  # by place in our code
 
-    def take(self, parcel: Parcel[Incident], news: list[Incident]) -> None:
-        self.status.take(news, parcel.clock)
-        self._late.add(parcel.late)
-        self._refused.add(parcel.refused)
-        for subject, fault in parcel.faults:
+    def take(self, batch: MicroBatch[Incident], news: list[Incident]) -> None:
+        self.status.take(news, batch.clock)
+        self._late.add(batch.late)
+        self._refused.add(batch.refused)
+        for subject, fault in batch.faults:
             self._note_fault(subject, fault)
         self._early.add(self._intake.buffer.from_the_future - self._early.total)
         self._sources.check()
-        if parcel.clock > self.clock:
-            self.clock, self._advanced = parcel.clock, time.monotonic()
+        if batch.clock > self.clock:
+            self.clock, self._advanced = batch.clock, time.monotonic()
         if not self.caught_up and self.clock >= time.time() - self._usual_lag:
             self.caught_up = True
             log.info("Up to date, having read %s", reading_words(self._sources.total()))

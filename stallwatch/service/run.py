@@ -17,24 +17,24 @@ from stallwatch.destinations.outbox import PATIENCE_WHEN_STOPPED, Outbox
 from stallwatch.destinations.reconciler import Reconciler
 from stallwatch.destinations.rejects import RejectsTopic
 from stallwatch.flows.control import Control
-from stallwatch.flows.dataflow import watch
+from stallwatch.flows.dataflow import run_dataflow
 from stallwatch.flows.processes import start_early
 from stallwatch.flows.state import State, default_directory
-from stallwatch.intake.rolling import Rolling
+from stallwatch.intake.live import Intake
+from stallwatch.intake.rolling import RollingRecorder
 from stallwatch.intake.segments import judging
-from stallwatch.intake.ticker import Intake
 from stallwatch.io.signals import stop_on_signals
 from stallwatch.io.urls import public_name
 from stallwatch.replay.totals import Outcome, reading_words
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.settings import Settings
 from stallwatch.service.health import Health
 from stallwatch.service.reload import Reloader
 from stallwatch.service.server import OFF, serving
 from stallwatch.service.sources import LiveSources, is_live
-from stallwatch.stages.parcel import Parcel
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ class Service:
         feeds = self._sources.open({}) if self._is_new else None
         self._intake = Intake(lambda saved: feeds or self._sources.open(saved), settings.time)
         self._intake.new_policies = lambda: (new := reloader.news()) and judging(new)
-        self._rolling = Rolling(self._intake, record, settings) if record else None
+        self._rolling = RollingRecorder(self._intake, record, settings) if record else None
         destinations = self._open_destinations(as_json)
         if self._state:
             self._state.begin(self._publish_from)
@@ -136,7 +136,7 @@ class Service:
         try:
             disk = state.blaming_a_full_disk() if state else nullcontext()
             with serving(listen, self._health.pages()), self._ping, disk:
-                watch(
+                run_dataflow(
                     self._rolling or self._intake,
                     self._take,
                     self._settings,
@@ -156,16 +156,16 @@ class Service:
             raise control.failure
         self._sum_up()
 
-    def _take(self, parcel: Parcel[Incident]) -> None:
-        if parcel.save and self._rolling:
-            self._rolling.keep(parcel.save)
+    def _take(self, batch: MicroBatch[Incident]) -> None:
+        if batch.save and self._rolling:
+            self._rolling.keep(batch.save)
         health, reconciler = self._health, self._reconciler
-        news = self._publish(reconciler.continued(parcel.items()))
-        if parcel.clock > -math.inf:
+        news = self._publish(reconciler.continued(batch.items()))
+        if batch.clock > -math.inf:
             sees_all = health.caught_up and not self._intake.out_of_reach
-            lost = reconciler.lost(parcel.held) if sees_all else []
-            news += self._publish(reconciler.endings(lost, parcel.clock, self._reloader.settings))
-        health.take(parcel, news)
+            lost = reconciler.lost(batch.held) if sees_all else []
+            news += self._publish(reconciler.endings(lost, batch.clock, self._reloader.settings))
+        health.take(batch, news)
         if health.caught_up or time.monotonic() - self._started > LONGEST_CATCH_UP:
             self._outbox.begin(self._is_live)
 

@@ -13,11 +13,11 @@ from stallwatch.schemas.incident import Cause
 from stallwatch.schemas.records import Subject, System
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.shards.policies import policy_for
-from stallwatch.tuning.bench import Bench, Trial
 from stallwatch.tuning.knobs import Changes, Knob, Mistake, knobs_for, overrides
 from stallwatch.tuning.pages import episodes
 from stallwatch.tuning.score import MARGIN, Label, Score, score
 from stallwatch.tuning.search import Aim, Errors, Values, errors, search
+from stallwatch.tuning.trials import Trial, Trials
 
 # Catching a fault may bring false pages, and curing either may split an incident.
 ORDER: tuple[Mistake, ...] = ("missed fault", "false page", "repeated page")
@@ -60,26 +60,26 @@ class Proposal(Struct):
 class Tuner:
     def __init__(
         self,
-        bench: Bench,
+        trials: Trials,
         settings: Settings,
         labels: Sequence[Label],
         subjects: Collection[Subject],
         on_trial: Callable[[], None],
     ) -> None:
-        self._bench, self._settings, self._labels = bench, settings, labels
+        self._trials, self._settings, self._labels = trials, settings, labels
         self._subjects = {subject for subject in subjects if subject.system != System.MONITOR}
         self._on_trial = on_trial
         self._changes: Changes = {}
-        self._messages = bench.messages  # under the changes so far
+        self._messages = trials.messages  # under the changes so far
 
     def propose(self, first: float, last: float) -> Proposal:
         before = score(self._labels, self._messages)
         suspects = {s for kind in ORDER for each in self._instances(kind) for s in each.subjects}
-        self._bench.prepare(suspects, self._subjects)
+        self._trials.prepare(suspects, self._subjects)
         cures = [cure for kind in ORDER for cure in self._cures(kind, suspects, first, last)]
         if cures:
             clusters = {subject.cluster for subject in self._changes}
-            after = score(self._labels, self._bench.replay(clusters, self._with(self._changes)))
+            after = score(self._labels, self._trials.replay(clusters, self._with(self._changes)))
             if errors(after).beats(errors(before)):
                 return Proposal(overrides(self._changes, self._subjects), cures, before, after)
         return Proposal((), [], before, before)
@@ -132,7 +132,7 @@ class Tuner:
         def attempt(values: Values) -> Trial:
             self._on_trial()
             changes = self._changed(group, knobs, values, mistake)
-            return self._bench.attempt(group, self._with(changes))
+            return self._trials.attempt(group, self._with(changes))
 
         def judge(values: Values, since: float = -inf, until: float = inf) -> Errors:
             if (key := frozenset(values.items())) not in tried:
@@ -150,7 +150,7 @@ class Tuner:
         if not values:
             return None
         trial = attempt(values)
-        self._bench.adopt(trial)
+        self._trials.adopt(trial)
         self._messages = elsewhere + trial.messages
         self._changes = self._changed(group, knobs, values, mistake)
         found, after = judge({}).aimed, tried[frozenset(values.items())]

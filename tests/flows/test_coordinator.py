@@ -7,8 +7,8 @@ from types import SimpleNamespace
 from stallwatch.flows import coordinator as module
 from stallwatch.flows.coordinator import INTAKE, RECOVERY, ROUNDS_AT_ONCE, CheckpointCoordinator
 from stallwatch.flows.partitioner import Hand, Partitioner
+from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.parcel import Checkpoint, Parcel
 
 
 class Counting:
@@ -20,7 +20,7 @@ class Counting:
 
     def next(self):
         self.given += 1
-        return Parcel([], self.given)
+        return MicroBatch([], self.given)
 
     def snapshot(self):
         return self.given
@@ -40,8 +40,8 @@ def saves(monkeypatch, seconds_a_save, rounds):
     for items in conductor.conduct(lambda: conductor.rounds.given >= rounds):
         for key, item in items:
             if isinstance(item, Hand):
-                now += seconds_a_save if item.parcels[0].save else 1
-                conductor.take(item.parcels[0])
+                now += seconds_a_save if item.batches[0].save else 1
+                conductor.take(item.batches[0])
             elif item is None:
                 conductor.found[key] = None
             elif key == INTAKE:
@@ -63,5 +63,5 @@ def test_the_intake_waits_for_a_slow_worker():
     conductor = conducting(saving=False)
     batches = conductor.conduct(lambda: False)
     ((_, start),) = next(batches)
-    conductor.take(start.parcels[0])
+    conductor.take(start.batches[0])
     assert sum(bool(next(batches)) for _ in range(100)) == ROUNDS_AT_ONCE

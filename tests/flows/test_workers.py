@@ -16,9 +16,9 @@ from stallwatch.demo.recorded import START
 from stallwatch.flows import partitioner as crossing
 from stallwatch.flows.partitioner import Partitioner, shares
 from stallwatch.formats.native import encode
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.records import Form, Freeze, Registry, Sample, Series, Subject
 from stallwatch.shards.shard import SHARDS
-from stallwatch.stages.parcel import Parcel
 from tests.support.product import HURRIED, complaint, morning_records, stallwatch, write
 from tests.web.pages import data_of
 
@@ -51,10 +51,10 @@ def test_records_cross_unchanged_even_when_names_are_forgotten(monkeypatch):
     dealer, names = Partitioner([range(SHARDS)], None), []
     for first in range(0, len(records), 500):
         sent = records[first : first + 500]
-        ((_, hand),) = dealer.deal(Parcel([(START, sent)], START))
+        ((_, hand),) = dealer.deal(MicroBatch([(START, sent)], START))
         pickle.dumps(hand)  # as Bytewax does, to learn the size
         arrived = pickle.loads(pickle.dumps(hand)).unpacked(names)
-        received = [record for parcel in arrived for record in parcel.items()]
+        received = [record for batch in arrived for record in batch.items()]
         assert sorted(map(encode, received)) == sorted(map(encode, sent))
 
 

@@ -4,14 +4,14 @@ import math
 
 import pytest
 
-from stallwatch.intake.ticker import Intake
+from stallwatch.intake import ticks
+from stallwatch.intake.live import Intake
+from stallwatch.intake.span import Stretch, real_span
+from stallwatch.intake.ticks import TickBuffer
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.schemas.records import Batch, Form, Freeze, Sample, Series, Subject
 from stallwatch.schemas.settings import Time
-from stallwatch.stages import ticks
-from stallwatch.stages.partition import PartitionClock
-from stallwatch.stages.span import Stretch, real_span
-from stallwatch.stages.ticks import TickBuffer
+from stallwatch.sources.kafka.watermark import PartitionClock
 
 T = 1_800_000_000.0
 YEAR = 365 * DAY
@@ -139,8 +139,8 @@ class World:
     def wait(self, seconds):
         for _ in range(seconds):
             self.now += 1
-            if parcel := self.intake.next():
-                self.seen += [(tick, r) for tick, records in parcel.ticks for r in records]
+            if batch := self.intake.next():
+                self.seen += [(tick, r) for tick, records in batch.ticks for r in records]
 
     def about(self, name, system="sqs"):
         return [

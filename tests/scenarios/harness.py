@@ -3,9 +3,9 @@
 from collections import defaultdict
 from math import ceil
 
+from stallwatch.incidents.correlator import Correlator
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.shards.shard import NO_SHARD, Shard, shard_for
-from stallwatch.stages.correlator import Correlator
 from tests.scenarios.world import EPOCH
 
 

@@ -1,10 +1,10 @@
 """Thousands of queues that fail at once."""
 
 from stallwatch.incidents import correlation
+from stallwatch.incidents.correlator import Correlator
 from stallwatch.schemas.findings import Finding, Report
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.correlator import Correlator
 from tests.scenarios.harness import pages
 from tests.scenarios.world import EPOCH
 

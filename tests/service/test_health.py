@@ -10,12 +10,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from rigs.process import fetch
 from stallwatch.destinations.journal import Journal
-from stallwatch.intake.ticker import Intake
+from stallwatch.intake.live import Intake
 from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.settings import Settings, Time
 from stallwatch.service import health, server
 from stallwatch.service.sources import LiveSources
-from stallwatch.stages.parcel import Parcel
 from tests.support.product import HURRIED, busy_queue, depth, messages
 
 PAGES = {"/": lambda: server.Answer(b"here"), "/broken": lambda: 1 / 0}
@@ -52,7 +52,7 @@ def test_a_service_shows_its_health_numbers_and_incidents_and_logs_json(tmp_path
 def test_healthy_means_that_ticks_advance_and_ready_that_they_are_recent(monkeypatch):
     def after(seconds, clock):
         moment[0] += seconds
-        watched.take(Parcel([], clock), [])
+        watched.take(MicroBatch([], clock), [])
         return [watched.pages()[path]().status for path in ("/healthz", "/readyz")]
 
     moment, now = [0], time.time()

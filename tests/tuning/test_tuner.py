@@ -6,14 +6,14 @@ import pytest
 from msgspec.structs import replace
 
 from stallwatch.cli.config import load_settings
+from stallwatch.intake.ticks import tick_of
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.shards.policies import policy_for
-from stallwatch.stages.parcel import Parcel
-from stallwatch.stages.ticks import tick_of
-from stallwatch.tuning.bench import Bench
 from stallwatch.tuning.knobs import overrides, toml_lines
 from stallwatch.tuning.score import Label
+from stallwatch.tuning.trials import Trials
 from stallwatch.tuning.tuner import Tuner
 from tests.scenarios import clusters
 from tests.scenarios.harness import configured, incidents
@@ -31,17 +31,17 @@ def fault(start, end, name="mail"):
     return Label(EPOCH + start * MINUTE, EPOCH + end * MINUTE, name)
 
 
-def bench_of(records):
-    ticks, bench = defaultdict(list), Bench(Settings())
+def trials_of(records):
+    ticks, trials = defaultdict(list), Trials(Settings())
     for record in records:
         ticks[tick_of(record.ts, Settings().time.tick)].append(record)
-    bench.take(Parcel(sorted(ticks.items()), max(ticks)))
-    return bench, {record.subject for record in records}
+    trials.take(MicroBatch(sorted(ticks.items()), max(ticks)))
+    return trials, {record.subject for record in records}
 
 
 def tuned(records, *labels):
-    (bench, subjects), times = bench_of(records), [record.ts for record in records]
-    return Tuner(bench, Settings(), labels, subjects, lambda: None).propose(min(times), max(times))
+    (trials, subjects), times = trials_of(records), [record.ts for record in records]
+    return Tuner(trials, Settings(), labels, subjects, lambda: None).propose(min(times), max(times))
 
 
 def mistakes(result):
@@ -120,13 +120,13 @@ def test_a_trial_of_one_subject_says_what_a_whole_replay_does(system):
         "jobs": lambda: [r for name, run in runs.items() for r in job_events(run, name)],
         "consumer_group": lambda: group(4000, lambda t: 10, stalled, name="mail"),
     }[system]()
-    (bench, subjects), settings = bench_of(records), configured("mail", pause=480)
+    (trials, subjects), settings = trials_of(records), configured("mail", pause=480)
     mail = [subject for subject in subjects if subject.name == "mail"]
-    bench.prepare(mail, subjects)
+    trials.prepare(mail, subjects)
     expected = incidents(records, settings)
-    assert bench.messages != expected
-    assert bench.attempt(mail, settings).messages == expected
-    assert bench.replay({mail[0].cluster}, settings) == expected
+    assert trials.messages != expected
+    assert trials.attempt(mail, settings).messages == expected
+    assert trials.replay({mail[0].cluster}, settings) == expected
 
 
 @pytest.mark.parametrize("name", ["*", "jobs[0]", 'a"\\\n[defaults]', "${HOME}", "\x1b[2Jé"])

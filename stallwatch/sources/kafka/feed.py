@@ -16,7 +16,7 @@ from stallwatch.io.kafka.topic import Topic
 from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Time
 from stallwatch.sources.kafka.end_offsets import EndOffsetPoller
-from stallwatch.stages.partition import PartitionClock
+from stallwatch.sources.kafka.watermark import PartitionClock
 
 log = logging.getLogger(__name__)
 

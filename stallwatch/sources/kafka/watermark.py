@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from statistics import median_high
 from typing import Generic, TypeVar
 
-from stallwatch.schemas.policy import MINUTE
-from stallwatch.stages.span import LONGEST_GAP_BEHIND
+from stallwatch.schemas.policy import DAY, MINUTE
 
 T = TypeVar("T")
 
 BIG_JUMP = MINUTE  # a smaller mistake passes before any symptom has lasted long enough to count
+ANCIENT = 30 * DAY  # a first record this far behind the next ones has a wrong clock
 WITNESSES = 4  # records after a big jump, most of which must agree with it
 
 
@@ -60,5 +60,5 @@ class PartitionClock(Generic[T]):
 
     def _believed(self, stamp: float, nearby: list[float]) -> float:
         typical = median_high(nearby)
-        is_ancient_start = self.clock == -math.inf and typical - stamp > LONGEST_GAP_BEHIND
+        is_ancient_start = self.clock == -math.inf and typical - stamp > ANCIENT
         return typical if typical < stamp - BIG_JUMP or is_ancient_start else stamp

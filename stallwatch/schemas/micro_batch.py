@@ -1,6 +1,6 @@
 """What travels between the steps of the dataflow.
 
-Work moves in rounds. In each, every step sends exactly one parcel to every step after it, so a
+Work moves in rounds. In each, every step sends exactly one batch to every step after it, so a
 clock always travels with the data that it vouches for.
 """
 
@@ -31,7 +31,7 @@ class Checkpoint(Struct):
         return replace(self, states=states)
 
 
-class Parcel(Struct, Generic[T]):
+class MicroBatch(Struct, Generic[T]):
     ticks: list[tuple[float, list[T]]]  # complete, ascending, and not after the clock
     clock: float
     sender: int = 0
@@ -50,19 +50,19 @@ class Parcel(Struct, Generic[T]):
 
 
 class Gather(Generic[T]):
-    """Joins one parcel from each sender into a round."""
+    """Joins one batch from each sender into a round."""
 
     def __init__(self, senders: int) -> None:
-        self._waiting: list[deque[Parcel[T]]] = [deque() for _ in range(senders)]
+        self._waiting: list[deque[MicroBatch[T]]] = [deque() for _ in range(senders)]
 
-    def add(self, parcel: Parcel[T]) -> Parcel[T] | None:
-        self._waiting[parcel.sender].append(parcel)
+    def add(self, batch: MicroBatch[T]) -> MicroBatch[T] | None:
+        self._waiting[batch.sender].append(batch)
         if not all(self._waiting):
             return None
         parts = [waiting.popleft() for waiting in self._waiting]
         first = parts[0]
         states = {k: v for part in parts if part.save for k, v in part.save.states.items()}
-        return Parcel(
+        return MicroBatch(
             _merged(part.ticks for part in parts),
             first.clock,
             late=sum(part.late for part in parts),

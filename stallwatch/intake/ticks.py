@@ -3,9 +3,9 @@
 import math
 from collections import defaultdict
 
+from stallwatch.schemas.micro_batch import Ticks
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Batch, Record
-from stallwatch.stages.parcel import Ticks
 
 # More than a drifting clock explains, and less than the smallest mistake of time zone.
 MOST_AHEAD = 10 * MINUTE

@@ -8,21 +8,21 @@ from typing import Any, Protocol
 from msgspec import Struct, msgpack
 
 from stallwatch.intake.feeds import Feeds, Standing
+from stallwatch.intake.ticks import TickBuffer
+from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings, Time
 from stallwatch.sources.feed import Feed
-from stallwatch.stages.parcel import Parcel
-from stallwatch.stages.ticks import TickBuffer
 
 
-class Rounds(Protocol):
+class BatchSource(Protocol):
     ended: bool
     idle: bool
     """The last call of `next` found nothing to read."""
 
     def open(self, saved: bytes | None) -> None: ...
 
-    def next(self) -> Parcel[Record] | None: ...
+    def next(self) -> MicroBatch[Record] | None: ...
 
     def snapshot(self) -> bytes: ...
 
@@ -57,9 +57,9 @@ class Intake:
         feeds = self._open_feeds({name: each.position for name, each in state.standings.items()})
         self._feeds = Feeds(feeds, self._settings, self._now, state.standings, state.clock)
 
-    def next(self) -> Parcel[Record] | None:
+    def next(self) -> MicroBatch[Record] | None:
         if policies := self.new_policies():
-            return Parcel([], -math.inf, policies=policies)
+            return MicroBatch([], -math.inf, policies=policies)
         batches = self._feeds.read()
         for batch in batches:
             self.buffer.add(batch)
@@ -67,7 +67,7 @@ class Intake:
         self.problems = self._feeds.problems()
         self.ended = self._feeds.clock == math.inf
         ticks = self.buffer.close(self._feeds.clock)
-        return None if ticks is None else Parcel(ticks, self.buffer.clock)
+        return None if ticks is None else MicroBatch(ticks, self.buffer.clock)
 
     def snapshot(self) -> bytes:
         return msgpack.encode(

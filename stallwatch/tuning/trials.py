@@ -10,18 +10,18 @@ from operator import itemgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stallwatch.flows.local import LocalFlow
+from stallwatch.incidents.correlator import Correlator, desk_for
 from stallwatch.intake.spill_file import MOST_IN_MEMORY, SpillFile
 from stallwatch.intake.spool import RECORDS_A_READ
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch, Ticks
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.schemas.records import ALL_QUEUES, DEFAULT_QUEUE, Record, Subject, System
 from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue.observed import CHECK_IN
 from stallwatch.shards.shard import INTERLOCKED, Shard, shard_for
-from stallwatch.stages.correlator import Correlator, desk_for
-from stallwatch.stages.parcel import Checkpoint, Parcel, Ticks
-from stallwatch.tuning.player import Player
 
 Reports = dict[Subject, list[tuple[float, Report]]]  # each with its tick
 ONE_CREW = (System.SIDEKIQ, System.CELERY, System.JOBS)  # queues diagnosed by each other's numbers
@@ -32,13 +32,13 @@ class Trial(Struct):
     messages: list[Incident]  # of their cluster
 
 
-class Bench:
+class Trials:
     """Trials skip the other subjects' uneventful reports. `replay` skips nothing."""
 
     def __init__(self, settings: Settings) -> None:
-        self.trials = 0
-        self._player = Player(settings, self._overhear)
-        self.messages = self._player.messages  # under the settings as they are
+        self.count = 0
+        self._flow = LocalFlow(settings, self._overhear)
+        self.messages = self._flow.messages  # under the settings as they are
         self._time = settings.time
         self._start: Checkpoint | None = None  # the state with which a recorded run began
         self._clock = -inf
@@ -48,15 +48,15 @@ class Bench:
         self._reports: Reports = defaultdict(list)
         self._eventful: dict[Subject, float] = {}
 
-    def take(self, parcel: Parcel[Record]) -> None:
-        if parcel.restore:
-            self._start, self._time = parcel.restore, parcel.restore.settings.time
-        self._everything.put(parcel.ticks)
-        self._clock = parcel.clock
-        self._player.take(parcel)
+    def take(self, batch: MicroBatch[Record]) -> None:
+        if batch.restore:
+            self._start, self._time = batch.restore, batch.restore.settings.time
+        self._everything.put(batch.ticks)
+        self._clock = batch.clock
+        self._flow.take(batch)
 
-    def _overhear(self, parcel: Parcel[Report]) -> None:
-        for tick, reports in parcel.ticks:
+    def _overhear(self, batch: MicroBatch[Report]) -> None:
+        for tick, reports in batch.ticks:
             for report in reports:
                 subject, kept = report.subject, self._reports[report.subject]
                 shared = subject.system in ONE_CREW
@@ -79,7 +79,7 @@ class Bench:
 
     def attempt(self, changed: Collection[Subject], settings: Settings) -> Trial:
         """`changed` are suspects of one cluster."""
-        self.trials += 1
+        self.count += 1
         settings, one = replace(settings, time=self._time), next(iter(changed))
         needed = sorted(set[Subject]().union(*(self._needs[subject] for subject in changed)))
         reports: Reports = {subject: [] for subject in changed}
@@ -108,19 +108,19 @@ class Bench:
 
     def replay(self, clusters: Collection[str], settings: Settings) -> list[Incident]:
         """All the messages, under settings that differ only for these clusters."""
-        player, size = Player(settings), 0
-        player.take(Parcel([], -inf, restore=self._start))
+        flow, size = LocalFlow(settings), 0
+        flow.take(MicroBatch([], -inf, restore=self._start))
         ticks: Ticks[Record] = []
         for tick, records in self._everything.read():
             if own := [record for record in records if record.subject.cluster in clusters]:
                 ticks.append((tick, own))
                 size += len(own)
             if size >= RECORDS_A_READ:
-                player.take(Parcel(ticks, tick))
+                flow.take(MicroBatch(ticks, tick))
                 ticks, size = [], 0
-        player.take(Parcel(ticks, self._clock))
+        flow.take(MicroBatch(ticks, self._clock))
         kept = (m for m in self.messages if m.subject.cluster not in clusters)
-        fresh = (m for m in player.messages if m.subject.cluster in clusters)
+        fresh = (m for m in flow.messages if m.subject.cluster in clusters)
         return list(merge(kept, fresh, key=lambda message: message.at))
 
     def _saved(self, step: str) -> bytes | None:

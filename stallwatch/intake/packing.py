@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import msgpack
 
+from stallwatch.schemas.micro_batch import Ticks
 from stallwatch.schemas.records import Freeze, JobEvent, Record, Registry, Sample, Series, Subject
-from stallwatch.stages.parcel import Ticks
 
 Name = Series | Subject
 _Packed = tuple[list[tuple[float, int, int, int]], Any, Any, Any, Any, list[Registry | Freeze]]

@@ -1,4 +1,4 @@
-"""The dataflow's steps: each takes a parcel, and returns those for the next step."""
+"""The dataflow's steps: each takes a batch, and returns those for the next step."""
 
 import math
 from collections import defaultdict
@@ -8,16 +8,16 @@ from typing import Any, Protocol
 from backports import zstd
 from msgspec.structs import replace
 
+from stallwatch.incidents.correlator import DESKS, Correlator, desk_for
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.micro_batch import Checkpoint, Gather, MicroBatch, Ticks
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Record, Sample, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.shard import NO_SHARD, SHARDS, Shard, shard_for
 from stallwatch.shards.subject_state import StepListener, SubjectState
-from stallwatch.stages.correlator import DESKS, Correlator, desk_for
-from stallwatch.stages.parcel import Checkpoint, Gather, Parcel, Ticks
 
 _SHARD_NAMES = [f"shard {n}" for n in range(SHARDS)]
 _DESK_NAMES = [f"desk {n}" for n in range(DESKS)]
@@ -53,12 +53,12 @@ class Router:
     def __init__(self) -> None:
         self._routes: dict[Subject, int] = {}
 
-    def deal(self, parcel: Parcel[Record]) -> list[Parcel[Record]]:
+    def deal(self, batch: MicroBatch[Record]) -> list[MicroBatch[Record]]:
         routes = self._routes
         if len(routes) > _ROUTES_KEPT:
             routes.clear()
         dealt: list[Ticks[Record]] = [[] for _ in range(SHARDS + 1)]
-        for tick, records in parcel.ticks:
+        for tick, records in batch.ticks:
             hands: dict[int, list[Record]] = defaultdict(list)
             for record in records:
                 subject = record.series.subject if type(record) is Sample else record.subject
@@ -68,7 +68,7 @@ class Router:
             for shard, hand in hands.items():
                 dealt[shard].append((tick, hand))
         return [
-            replace(parcel, ticks=ticks, receiver=n, restore=_only(parcel.restore, _SHARD_NAMES[n]))
+            replace(batch, ticks=ticks, receiver=n, restore=_only(batch.restore, _SHARD_NAMES[n]))
             for n, ticks in enumerate(dealt[:NO_SHARD])
         ]
 
@@ -77,36 +77,36 @@ class ShardStep:
     def __init__(self, settings: Settings, tap: StepListener | None = None) -> None:
         self._shard, self._tap = Shard(settings, None, tap), tap
 
-    def take(self, parcel: Parcel[Record]) -> list[Parcel[Report]]:
-        name = _SHARD_NAMES[parcel.receiver]
-        if restore := parcel.restore:
+    def take(self, batch: MicroBatch[Record]) -> list[MicroBatch[Report]]:
+        name = _SHARD_NAMES[batch.receiver]
+        if restore := batch.restore:
             self._shard = Shard(restore.settings, _state(restore, name), self._tap)
             self._shard.guard = Guard(restore.forgiving)
-        if parcel.policies:
+        if batch.policies:
             old, self._shard = (
                 self._shard,
-                Shard(parcel.policies, self._shard.snapshot(), self._tap),
+                Shard(batch.policies, self._shard.snapshot(), self._tap),
             )
             self._shard.guard = old.guard
         late_before, refused_before = self._shard.late, self._shard.refused
         dealt: list[dict[float, list[Report]]] = [{} for _ in range(DESKS)]
-        if parcel.clock > -math.inf:
-            for tick, reports in self._shard.advance(parcel.ticks, parcel.clock):
+        if batch.clock > -math.inf:
+            for tick, reports in self._shard.advance(batch.ticks, batch.clock):
                 for report in reports:
                     dealt[desk_for(report.subject)].setdefault(tick, []).append(report)
-        parcels = [
-            Parcel(list(ticks.items()), parcel.clock, parcel.receiver, n, save=parcel.save)
+        batches = [
+            MicroBatch(list(ticks.items()), batch.clock, batch.receiver, n, save=batch.save)
             for n, ticks in enumerate(dealt)
         ]
-        for each in parcels if restore else ():
+        for each in batches if restore else ():
             each.restore = _only(restore)
-        for each in parcels if parcel.policies else ():
-            each.policies = parcel.policies
-        parcels[0].late = self._shard.late - late_before
-        parcels[0].refused = self._shard.refused - refused_before
-        parcels[0].faults = self._shard.guard.take()
-        parcels[0].save = parcel.save and _adding(parcel.save, name, self._shard.snapshot())
-        return parcels
+        for each in batches if batch.policies else ():
+            each.policies = batch.policies
+        batches[0].late = self._shard.late - late_before
+        batches[0].refused = self._shard.refused - refused_before
+        batches[0].faults = self._shard.guard.take()
+        batches[0].save = batch.save and _adding(batch.save, name, self._shard.snapshot())
+        return batches
 
 
 class CorrelatorStep:
@@ -114,11 +114,11 @@ class CorrelatorStep:
         self._desk = Correlator(settings)
         self._gather = Gather[Report](SHARDS)
 
-    def take(self, parcel: Parcel[Report]) -> list[Parcel[Incident]]:
-        whole = self._gather.add(parcel)
+    def take(self, batch: MicroBatch[Report]) -> list[MicroBatch[Incident]]:
+        whole = self._gather.add(batch)
         if whole is None:
             return []
-        name = _DESK_NAMES[parcel.receiver]
+        name = _DESK_NAMES[batch.receiver]
         if restore := whole.restore:
             self._desk = Correlator(restore.settings, _state(restore, name), restore.publish_from)
             self._desk.guard = Guard(restore.forgiving)
@@ -126,7 +126,7 @@ class CorrelatorStep:
             self._desk.judge_by(whole.policies)
         ticks = self._desk.advance(whole.ticks, whole.clock) if whole.clock > -math.inf else []
         save = whole.save and _adding(whole.save, name, self._desk.snapshot())
-        news = Parcel(ticks, whole.clock, parcel.receiver, save=save, notes=whole.notes)
+        news = MicroBatch(ticks, whole.clock, batch.receiver, save=save, notes=whole.notes)
         news.late, news.refused, news.held = whole.late, whole.refused, self._desk.held()
         news.faults = whole.faults + self._desk.guard.take()
         return [news]
@@ -138,8 +138,8 @@ class OrderStep:
     def __init__(self) -> None:
         self._gather = Gather[Incident](DESKS)
 
-    def take(self, parcel: Parcel[Incident]) -> list[Parcel[Incident]]:
-        whole = self._gather.add(parcel)
+    def take(self, batch: MicroBatch[Incident]) -> list[MicroBatch[Incident]]:
+        whole = self._gather.add(batch)
         if whole is None:
             return []
         for _, messages in whole.ticks:

@@ -16,16 +16,16 @@ from stallwatch.intake.segments import Segment
 from stallwatch.intake.spool import RECORDS_A_READ
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
+from stallwatch.schemas.micro_batch import MicroBatch, Ticks
 from stallwatch.schemas.records import Record, Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.stages.parcel import Parcel, Ticks
 
 
 class _Mark(Struct):
     clock: Annotated[float, Meta(gt=-1e11, lt=1e11)]
 
 
-class Rerun:
+class RecordedRun:
     idle = False
 
     def __init__(self, segments: list[Segment], tally: Tally, instead: Settings | None) -> None:
@@ -38,12 +38,12 @@ class Rerun:
         self._instead = instead
         self._rounds = self._play(segments)
 
-    def next(self) -> Parcel[Record] | None:
-        parcel = next(self._rounds, None)
-        self.ended = parcel is None
-        return parcel
+    def next(self) -> MicroBatch[Record] | None:
+        batch = next(self._rounds, None)
+        self.ended = batch is None
+        return batch
 
-    def _play(self, segments: list[Segment]) -> Iterator[Parcel[Record]]:
+    def _play(self, segments: list[Segment]) -> Iterator[MicroBatch[Record]]:
         for done, segment in enumerate(segments):
             self.share_done = done / len(segments)
             start = segment.load()
@@ -51,7 +51,7 @@ class Rerun:
                 start.settings = replace(self._instead, time=start.settings.time)
             # Under other policies, later checkpoints hold incidents that this replay never had.
             if not (self._instead and done):
-                yield Parcel([], -math.inf, restore=start)
+                yield MicroBatch([], -math.inf, restore=start)
             ticks: Ticks[Record] = []
             clock, records = -math.inf, 0
             for tick, arrivals in self._ticks(segment):
@@ -62,9 +62,9 @@ class Rerun:
                 self.subjects.update(record.subject for record in arrivals)
                 ticks += [(tick, arrivals)] if arrivals else []
                 if records >= RECORDS_A_READ:
-                    yield Parcel(ticks, clock)
+                    yield MicroBatch(ticks, clock)
                     ticks, records = [], 0
-            yield Parcel(ticks, clock)
+            yield MicroBatch(ticks, clock)
 
     def _ticks(self, segment: Segment) -> Iterator[tuple[float, list[Record]]]:
         """A tick counts once its mark follows it. What a crash cut short, the run never saw."""
