@@ -24,7 +24,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The settings and metric references, and the JSON Schemas.
+# The runbooks, the settings and metric references, and the JSON Schemas.
 docs: $(VENV)/.runtime
 	@$(BIN)/python -m tests.docs.generate
 

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct, json
 
 from stallwatch.destinations.text import subject_words
-from stallwatch.detectors.diagnosis.coverage import blind_spots
+from stallwatch.detectors.evaluate import blind_spots
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
 from stallwatch.replay.progress import Progress
@@ -71,8 +71,7 @@ class Census:
         signals = set(seen.signals)
         if policy_for(subject, self._settings).memory_limit:
             signals.add(Resource.MEMORY_LIMIT_BYTES)
-        spots = blind_spots(subject, signals, seen.job_events > 0, shared.signals)
-        return {cause.value: remedy for cause, remedy in spots.items()}
+        return blind_spots(subject, signals, seen.job_events > 0, shared.signals)
 
 
 def inspect(settings: Settings, as_json: bool, since: float | None) -> None:

@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from msgspec import json
 
+from stallwatch.detectors.registry import CAUSES
 from stallwatch.schemas import messages
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import Seconds
@@ -22,6 +23,8 @@ _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 def json_schema(name: str) -> str:
     kind = _TYPES[name]
     parts = json.schema(kind)["$defs"]
+    if kind is Incident:
+        parts["Incident"]["properties"]["cause"]["examples"] = sorted({c.name for c in CAUSES})
     if kind is Settings:
         parts = _as_people_write(parts)
         policy, globs = parts["Policy"], parts["Override"]["properties"]

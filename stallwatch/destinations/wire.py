@@ -4,9 +4,8 @@ from typing import Any
 from urllib.parse import quote
 
 from msgspec import ValidationError, json, to_builtins
-from msgspec.structs import asdict
 
-from stallwatch.schemas.incident import Cause, Incident
+from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import printable
 
 
@@ -43,20 +42,9 @@ def _whole(value: Any) -> Any:
     return int(value) if is_whole else value
 
 
-class _AnyCause(Incident):
-    cause: str  # type: ignore[assignment]
-
-
 def from_json(data: bytes) -> Incident:
-    """A cause from a later release is kept: refusing it would lose a page."""
-    fields = asdict(json.decode(data, type=_AnyCause))
-    years = fields["at"].year, fields["started_at"].year
-    if fields["seq"] >= 2**53 or not all(1900 < year < 9000 for year in years):
+    message = json.decode(data, type=Incident)
+    years = message.at.year, message.started_at.year
+    if message.seq >= 2**53 or not all(1900 < year < 9000 for year in years):
         raise ValidationError("its seq or one of its times is out of range")
-    try:
-        cause = Cause(fields["cause"])
-    except ValueError:
-        cause = str.__new__(Cause, fields["cause"])
-        cause._name_, cause._value_ = fields["cause"].upper(), fields["cause"]
-    fields["cause"] = cause
-    return Incident(**fields)
+    return message

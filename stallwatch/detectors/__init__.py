@@ -1,1 +1,1 @@
-"""History to findings: pure, one symptom a file."""
+"""From a history to symptoms, and from symptoms to a cause. Pure; see `registry` for the list."""

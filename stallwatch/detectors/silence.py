@@ -1,5 +1,7 @@
 """A subject that was active has stopped reporting. This alone is judged in arrival time."""
 
+from stallwatch.detectors.queue.workers_vanished import WorkersVanished
+from stallwatch.detectors.source_silent import Silence
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
@@ -26,11 +28,11 @@ def detect(
             f"The group's metrics vanished {duration(silent)} ago,"
             f" and its topics have taken {count(written, 'record')} since."
         )
-        return Finding("workers_vanished", text, series.newest, written)
+        return WorkersVanished(text=text, since=series.newest, value=written).finding()
     text = (
         f"No sample has come for {duration(silent)}; one is due every {duration(series.interval)}."
     )
-    return Finding("silence", text, series.newest, silent, series.interval)
+    return Silence(text=text, since=series.newest, value=silent, expected=series.interval).finding()
 
 
 def _written_since(queue: QueuePast, shared: SharedSignals) -> float:

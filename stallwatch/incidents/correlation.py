@@ -28,20 +28,20 @@ def explains(root: IncidentState, other: IncidentState) -> bool:
     during = together or (root.since < other.since and root.active)
     if source.system == System.KAFKA:
         hit = during if cause in OUTAGES else together and cause in DEGRADATIONS
-        if effect is Cause.PARTITION_STUCK and cause not in LOST_PARTITIONS:
+        if effect == Cause.PARTITION_STUCK and cause not in LOST_PARTITIONS:
             return False  # a slow or failing cluster does not stop one partition alone
-        if effect is Cause.CONSUMERS_STOPPED and cause is Cause.SLOW_REQUESTS:
+        if effect == Cause.CONSUMERS_STOPPED and cause == Cause.SLOW_REQUESTS:
             return False  # slowness does not empty a group
         return hit and target.system == System.GROUP and effect in GROUP_FAULTS
     if target.name == ALL_QUEUES and source.system == target.system:
-        return cause is Cause.PROCESSING_FAILURES or (together and effect is not Cause.DEAD_LETTERS)
+        return cause == Cause.PROCESSING_FAILURES or (together and effect != Cause.DEAD_LETTERS)
     if target.system in NOT_QUEUES or effect not in BACKLOGS:
         return False
-    if cause is Cause.POOL_EXHAUSTED:
-        return during and effect is not Cause.CONSUMERS_STOPPED
-    if cause is Cause.REDIS_SATURATED:
+    if cause == Cause.POOL_EXHAUSTED:
+        return during and effect != Cause.CONSUMERS_STOPPED
+    if cause == Cause.REDIS_SATURATED:
         return during and target.system in SHARED_WORKERS
-    if cause is Cause.MEMORY_CLIFF:
+    if cause == Cause.MEMORY_CLIFF:
         # Most containers are nobody's worker, so only a name can tie one to a queue.
         words = (target.name.lower(), target.system, "worker", "consumer")
         named = any(word in source.name.lower() for word in words)
@@ -86,8 +86,8 @@ def _is_storm(leader: IncidentState, troubled: Iterable[Report], size: int) -> b
 
 def outgrew(life: IncidentState, leader: IncidentState) -> bool:
     """Whether two fell silent together, and only the follower is back, with a fault of its own."""
-    still_silent = leader.verdict.cause is Cause.SOURCE_SILENT and leader.challenger is None
-    return still_silent and leader.active and life.verdict.cause is not Cause.SOURCE_SILENT
+    still_silent = leader.verdict.cause == Cause.SOURCE_SILENT and leader.challenger is None
+    return still_silent and leader.active and life.verdict.cause != Cause.SOURCE_SILENT
 
 
 def onset(report: Report) -> float:

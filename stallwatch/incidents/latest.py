@@ -2,12 +2,11 @@
 
 from msgspec import Struct
 
-from stallwatch.detectors.diagnosis import cluster, queue, resource, silence, unusual
-from stallwatch.detectors.diagnosis.queue.case import Case
-from stallwatch.detectors.diagnosis.verdict import Verdict
+from stallwatch.detectors.evaluate import diagnose
+from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.policy import Policy
-from stallwatch.schemas.records import ALL_QUEUES, RESOURCES, Subject, System
+from stallwatch.schemas.records import ALL_QUEUES, Subject
 from stallwatch.series.queue.names import source_names
 
 
@@ -51,12 +50,4 @@ class Latest(Struct):
         shared = self.reports[report.subject.system].get(ALL_QUEUES)
         if not any(r and r.findings for r in (report, dead_letters, shared)):
             return None
-        if verdict := silence.diagnose(report):
-            return verdict
-        if report.subject.system == System.METRIC:
-            return unusual.diagnose(report, policy)
-        if report.subject.system == System.KAFKA:
-            return cluster.diagnose(report, policy)
-        if report.subject.system in RESOURCES:
-            return resource.diagnose(report, policy)
-        return queue.diagnose(Case(report, policy, dead_letters, self.reports))
+        return diagnose(report, policy, dead_letters, self.reports)

@@ -5,9 +5,9 @@ from math import inf
 
 from msgspec import field
 
-from stallwatch.detectors.diagnosis import cluster
-from stallwatch.detectors.diagnosis.queue.case import PUBLISHED
-from stallwatch.detectors.diagnosis.verdict import Verdict
+from stallwatch.detectors.cluster.node_silent import given_up
+from stallwatch.detectors.queue.case import PUBLISHED
+from stallwatch.detectors.verdict import Verdict
 from stallwatch.incidents.context import add_context
 from stallwatch.incidents.correlation import TOGETHER, explains, onset, outgrew, same_fault
 from stallwatch.incidents.latest import Latest
@@ -169,7 +169,7 @@ class IncidentManager(Latest):
     ) -> Incident | None:
         del self.lives[life.subject]
         facts = {name: report.vitals[name] for name in PUBLISHED if name in report.vitals}
-        lost = life.title if gone else cluster.given_up(report, life.verdict)
+        lost = life.title if gone else given_up(report, life.verdict)
         return life.ending(at, lost, {} if lost else facts, policy) if life.said else None
 
 

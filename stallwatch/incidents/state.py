@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from stallwatch.detectors.diagnosis.verdict import Verdict
+from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.incident import (
     SEVERITIES,
@@ -37,7 +37,7 @@ class Said(Struct):
     """What the last message held, of the things whose change is news."""
 
     at: float
-    cause: Cause
+    cause: str
     severity: Severity
     culprit: str
     size: float
@@ -66,10 +66,10 @@ class IncidentState(Struct):
     root: Link | None = None  # the follower that explains this one
     affected: list[str] = []
     context: dict[str, Finding] = {}  # series that turned unusual near its onset, by name
-    challenger: tuple[Cause, str, float] | None = None  # another cause and culprit, and since when
+    challenger: tuple[str, str, float] | None = None  # another cause and culprit, and since when
     well_since: float | None = None
     recovered: float = 0  # the same moment in event time, as `since` is
-    first_cause: Cause | None = None  # of its page
+    first_cause: str | None = None  # of its page
     seq: int = 0
     said: Said | None = None
 
@@ -100,7 +100,7 @@ class IncidentState(Struct):
         elif verdict.severity == "info":
             return
         elif verdict.cause != current.cause or (culprit and culprit != _culprit(current)):
-            if verdict.cause is Cause.SOURCE_SILENT and current.cause is not Cause.SOURCE_SILENT:
+            if verdict.cause == Cause.SOURCE_SILENT and current.cause != Cause.SOURCE_SILENT:
                 return  # missing data changes nothing of what was known
             if self.challenger is None or self.challenger[:2] != (verdict.cause, culprit):
                 self.challenger = (verdict.cause, culprit, at)
@@ -171,7 +171,7 @@ class IncidentState(Struct):
         name, fault = self.title, ", then ".join(causes).replace("_", " ")
         if gone:
             summary = f"{gone} is no longer watched: closed as gone, not as recovered ({fault})."
-        elif self.said.cause is Cause.UNUSUAL_METRIC:
+        elif self.said.cause == Cause.UNUSUAL_METRIC:
             summary = f"{name} does nothing new any more: it is as before, or has a new normal."
         else:
             lasted = duration(max(0, (self.recovered if self.well_since else at) - self.since))

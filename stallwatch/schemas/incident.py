@@ -15,6 +15,8 @@ Status = Literal["opened", "updated", "resolved"]
 
 
 class Cause(StrEnum):
+    """Names for code that singles a cause out. The whole list is `detectors.registry`."""
+
     CONSUMERS_STOPPED = "consumers_stopped"
     WORKERS_STUCK = "workers_stuck"
     POISON_JOB = "poison_job"
@@ -74,7 +76,7 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     at: Annotated[datetime, Meta(tz=True, description="When the decision could first be made.")]
     started_at: Annotated[datetime, Meta(tz=True, description="The onset.")]
     severity: Severity
-    cause: Cause
+    cause: Annotated[str, Meta(description="The list grows, with releases and with plugins.")]
     subject: Subject
     summary: str
     findings: list[Evidence]

@@ -3,7 +3,7 @@
 from math import ceil
 from zlib import crc32
 
-from stallwatch.detectors import unreachable
+from stallwatch.detectors import monitor_blind
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.records import (
     ALL_QUEUES,
@@ -128,7 +128,7 @@ class Shard:
                             self.late += 1
                 elif record.subject.system == System.MONITOR:
                     if isinstance(record, Sample):
-                        reports[record.subject] = unreachable.report(record)
+                        reports[record.subject] = monitor_blind.report(record)
                 elif entry := self._apply(record, now):
                     touched[entry] = None
             except Exception as error:

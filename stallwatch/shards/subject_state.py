@@ -6,6 +6,7 @@ from math import inf
 from msgspec import Struct, field
 
 from stallwatch.detectors import silence
+from stallwatch.detectors.evaluate import detect
 from stallwatch.schemas.findings import Finding, Report
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
 from stallwatch.schemas.records import JobEvent, Sample, Subject, System
@@ -14,7 +15,7 @@ from stallwatch.series.aligner import Aligner
 from stallwatch.series.history import SLOWEST_INTERVAL
 from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.series.tracks import SETTINGS
-from stallwatch.shards.histories import AnyHistory, findings_of
+from stallwatch.shards.histories import AnyHistory
 
 StepListener = Callable[["SubjectState", Policy], None]
 """Is shown each step once it is judged, on a worker's thread, and must change nothing."""
@@ -133,7 +134,7 @@ class SubjectState(Struct, gc=False):
         return None if self.at is None else self._report(now, self.at, policy)
 
     def _judge(self, at: float, context: Context) -> None:
-        self.at, self.findings = at, findings_of(self.history, context.policy)
+        self.at, self.findings = at, detect(self.subject, self.history, context.policy)
         if context.on_step:
             context.on_step(self, context.policy)
         self.history.learn(self.findings, context.policy)

@@ -61,7 +61,7 @@ _AIMED = {
 }
 
 
-def knobs_for(mistake: Mistake, cause: Cause | None) -> list[Knob]:
+def knobs_for(mistake: Mistake, cause: str | None) -> list[Knob]:
     """In order of preference: one that touches only this cause comes before the rest."""
     if mistake == "repeated page":
         return [RESOLVE_AFTER]

@@ -6,7 +6,7 @@ from math import inf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stallwatch.schemas.incident import Cause, Incident
+from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.records import Subject
 
 
@@ -41,7 +41,7 @@ class Episode(Struct):
         return next(earlier, self.told[0])
 
     @property
-    def cause(self) -> Cause:
+    def cause(self) -> str:
         return self.told[0].cause
 
 

@@ -6,7 +6,7 @@ from statistics import mean, median
 
 from msgspec import Struct
 
-from stallwatch.schemas.incident import Cause, Incident
+from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Subject
 from stallwatch.tuning.pages import Episode, episodes
@@ -21,7 +21,7 @@ class Label(Struct, frozen=True):
     start: float
     end: float
     subject: str
-    cause: Cause | None = None
+    cause: str | None = None
     cluster: str = ""  # with `system`, tells apart subjects of one name
     system: str = ""
     line: int = 0  # in the labels file
@@ -38,7 +38,7 @@ class Fault(Struct):
     label: Label
     pages: list[Episode] = []  # none if it was missed; a storm's page may be another subject's
     delay: float | None = None  # from its start to the first page
-    cause: Cause | None = None  # what was said of it by its end
+    cause: str | None = None  # what was said of it by its end
     right_cause: bool | None = None  # None if it was missed, or the label gives no cause
     noted: bool = False  # an incident was open, if only for the record
 

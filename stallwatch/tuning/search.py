@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
-from stallwatch.schemas.incident import Cause
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Subject
 from stallwatch.tuning.knobs import Knob, Mistake
@@ -22,7 +21,7 @@ class Aim(NamedTuple):
 
     mistake: Mistake = "false page"
     subjects: Collection[Subject] = ()
-    cause: Cause | None = None
+    cause: str | None = None
 
 
 NO_AIM = Aim()
@@ -49,7 +48,7 @@ class Errors(NamedTuple):
 def errors(score: Score, aim: Aim = NO_AIM, since: float = -inf, until: float = inf) -> Errors:
     mistake, subjects, cause = aim
     faults = {n: f for n, f in enumerate(score.faults) if since <= f.label.start < until}
-    found: list[tuple[Mistake, bool, Cause | None]] = [
+    found: list[tuple[Mistake, bool, str | None]] = [
         ("false page", page.subject in subjects, page.cause)
         for page in score.false_pages
         if since <= page.at < until

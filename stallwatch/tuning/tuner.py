@@ -9,7 +9,6 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stallwatch.schemas.incident import Cause
 from stallwatch.schemas.records import Subject, System
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.shards.policies import policy_for
@@ -29,7 +28,7 @@ class Instance(NamedTuple):
     start: float
     end: float
     subjects: frozenset[Subject]
-    cause: Cause | None
+    cause: str | None
 
 
 class Check(NamedTuple):
@@ -88,7 +87,7 @@ class Tuner:
         self, mistake: Mistake, suspects: set[Subject], first: float, last: float
     ) -> Iterator[Cure]:
         """Each cure changes what is left, as when a storm's next subject starts to page."""
-        treated: set[tuple[frozenset[Subject], Cause | None]] = set()
+        treated: set[tuple[frozenset[Subject], str | None]] = set()
         while left := [
             each
             for each in self._instances(mistake)

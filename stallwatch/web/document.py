@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from stallwatch.destinations.text import facts_words
+from stallwatch.detectors.registry import CAUSES
 from stallwatch.schemas.incident import SEVERITIES, Incident
 from stallwatch.schemas.records import Subject
 from stallwatch.web.charts import CHARTS, DIALECTS
@@ -34,6 +35,7 @@ def document(
     places = {subject: place for place, subject in enumerate(subjects)}
     return {
         "charts": CHARTS,
+        "proofs": {cause.name: cause.charts for cause in CAUSES},
         "dialects": DIALECTS,
         "incidents": [
             _incident(story) | {"subject": places[story[0].subject]} for story in incidents

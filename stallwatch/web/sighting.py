@@ -8,7 +8,7 @@ from math import inf
 from msgspec import Struct
 
 from stallwatch.destinations.text import moment_words
-from stallwatch.detectors.diagnosis.coverage import blind_spots
+from stallwatch.detectors.evaluate import blind_spots
 from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import ALL_QUEUES, Subject

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from stallwatch.detectors.diagnosis.queue.capacity import parallelism
+from stallwatch.detectors.queue.capacity import parallelism
 from tests.scenarios.harness import configured, incidents, pages, the_page
 from tests.scenarios.world import (
     DAY,

@@ -1,7 +1,8 @@
-"""What every detector owes. A new one joins by being listed in its package's DETECTORS."""
+"""What every detector owes. A new one joins by being listed in a registered cause."""
 
 import pkgutil
 import random
+import re
 from functools import cache
 from math import ceil, inf, nan
 
@@ -9,11 +10,14 @@ import orjson
 import pytest
 from msgspec.structs import replace
 
+from stallwatch import detectors
 from stallwatch.destinations.wire import as_json
-from stallwatch.detectors import cluster, queue, resource
+from stallwatch.detectors import evaluate, silence
+from stallwatch.detectors.registry import CAUSES
 from stallwatch.formats import native
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
+from stallwatch.schemas.incident import Cause
 from stallwatch.schemas.records import Form, Sample, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import Shard
@@ -79,16 +83,24 @@ every_family = pytest.mark.parametrize(
 )
 
 
-@pytest.mark.parametrize(
-    "package", [queue, cluster, resource], ids=lambda package: package.__name__
-)
-def test_no_detector_is_left_off_its_list(package):
-    listed = {
-        detect.__module__ for detect in (*package.DETECTORS, *getattr(package, "CONTEXT", ()))
+def test_no_cause_or_detector_is_left_out_of_the_registry():
+    found = pkgutil.walk_packages(detectors.__path__, "stallwatch.detectors.")
+    modules = [pkgutil.resolve_name(module.name) for module in found]
+    assert {id(module.CAUSE) for module in modules if hasattr(module, "CAUSE")} == set(
+        map(id, CAUSES)
+    )
+    written = {
+        each
+        for module in modules
+        for name, each in vars(module).items()
+        if re.fullmatch("detect(_.+)?", name)
     }
-    names = [module.name for module in pkgutil.iter_modules(package.__path__)]
-    modules = [pkgutil.resolve_name(f"{package.__name__}.{name}") for name in names]
-    assert listed == {module.__name__ for module in modules if hasattr(module, "detect")}
+    listed = {each for cause in CAUSES for each in (*cause.detectors, *cause.context)}
+    assert written - listed == {evaluate.detect, silence.detect}
+
+
+def test_every_name_that_code_singles_out_is_a_cause():
+    assert set(Cause) <= {cause.name for cause in CAUSES}
 
 
 @every_family

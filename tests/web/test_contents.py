@@ -6,7 +6,7 @@ from datetime import time
 import pytest
 from msgspec.structs import replace
 
-from stallwatch.schemas.incident import Cause
+from stallwatch.detectors.registry import CAUSES
 from stallwatch.schemas.policy import Mute
 from stallwatch.schemas.records import Subject
 from stallwatch.web import recorder as recording
@@ -66,8 +66,11 @@ def test_a_week_in_a_hundred_points_keeps_one_minutes_peak_and_dip_and_a_detaile
 
 
 def test_every_cause_that_comes_of_numbers_has_a_chart():
-    proved = {Cause(name) for chart in CHARTS.values() for name in chart.proves.split()}
-    assert set(Cause) - proved == {Cause.SOURCE_SILENT, Cause.MONITOR_BLIND}
+    assert {cause.name for cause in CAUSES if not cause.charts} == {
+        "source_silent",
+        "monitor_blind",
+    }
+    assert {chart for cause in CAUSES for chart in cause.charts} <= CHARTS.keys()
 
 
 @pytest.mark.parametrize(

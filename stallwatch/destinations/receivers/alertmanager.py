@@ -47,8 +47,8 @@ def _alert(message: Incident, now: datetime, ends: datetime) -> dict[str, Any]:
 
 def _labels(message: Incident) -> dict[str, str]:
     labels = {
-        "alertname": message.cause.value,
-        "cause": message.cause.value,
+        "alertname": message.cause,
+        "cause": message.cause,
         "severity": message.severity,
         "incident": message.id,  # or an old resolve could end a newer alert
         "system": message.subject.system,

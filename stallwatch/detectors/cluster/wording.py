@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.series.cluster.gauge import Gauge
 
@@ -21,14 +20,6 @@ def sentence(text: str) -> str:
 
 def partitions_are(number: float) -> str:
     return f"{count(number, 'partition')} {'is' if round(number) == 1 else 'are'}"
-
-
-def blame(instances: Iterable[str]) -> Facts:
-    """A culprit is one broker. Several are only listed."""
-    names = sorted(filter(None, instances))
-    if len(names) == 1:
-        return {"culprit": names[0]}
-    return {"brokers": names} if names else {}
 
 
 def usually(gauge: Gauge, phrase: Callable[[float], str]) -> str:

@@ -1,6 +1,8 @@
-"""The wait has broken its objective, or is sure to."""
+"""The wait for work, against its objective."""
 
-from stallwatch.schemas.findings import Facts, Finding
+from msgspec.structs import replace
+
+from stallwatch.detectors.queue.load import Load, rates
 from stallwatch.schemas.phrases import duration, number
 from stallwatch.schemas.policy import Policy
 from stallwatch.series.queue.batches import Backlog
@@ -10,7 +12,14 @@ from stallwatch.series.queue.metrics import HEAD_NOT_MOVING
 from stallwatch.series.queue.past import TREND, QueuePast
 
 
-def detect(queue: QueuePast, policy: Policy) -> Finding | None:
+class AgeTrend(Load, kw_only=True):
+    """The wait has broken its objective, or is sure to."""
+
+    detector = "age_trend"
+    head_still: bool = False
+
+
+def detect(queue: QueuePast, policy: Policy) -> AgeTrend | None:
     now = queue.now
     if queue.is_prompt or not (now.age if now.waiting is None else now.waiting):
         return None
@@ -27,7 +36,7 @@ def _level(queue: QueuePast) -> str:
     return "age" if queue.now.waiting is None else "waiting"
 
 
-def _growing(queue: QueuePast, policy: Policy, wait: float | None) -> Finding | None:
+def _growing(queue: QueuePast, policy: Policy, wait: float | None) -> AgeTrend | None:
     now, objective = queue.now, queue.objective(policy)
     level = _level(queue)
     found = climb(queue.last(max(TREND, 2 * queue.window), queue.interrupted_until), level)
@@ -41,7 +50,7 @@ def _growing(queue: QueuePast, policy: Policy, wait: float | None) -> Finding | 
         if span.seconds < 2 * objective or rise < max(20, size / 2):
             return None
         text = f"The backlog grew by {number(rise)} in {duration(span.seconds)} without a break."
-        return Finding("age_trend", text, span.start, size, details=_details(queue, span, None))
+        return replace(_load(queue, span, span.start), text=text, value=size)
     # The further the wait is from its objective, the longer a surge has to pass by itself.
     sure = wait >= objective / 3 and wait / objective * span.seconds >= 1.5 * policy.pause
     slope = wait * rise / size / span.seconds
@@ -51,15 +60,15 @@ def _growing(queue: QueuePast, policy: Policy, wait: float | None) -> Finding | 
         f"The wait for new work has grown to about {duration(wait)} in {duration(span.seconds)};"
         f" the objective is {duration(objective)}."
     )
-    details = _details(queue, span, wait)
+    trend = replace(_load(queue, span, span.start), wait=wait)
     if (now.age or 0) < objective:
         # Work that is queued when the wait reaches the objective has still to wait that long.
         late = (objective - wait) / slope + objective
-        details["breach_in_seconds"] = max(late, objective - (now.age or 0))
-    return Finding("age_trend", text, span.start, wait, objective, details)
+        trend.breach_in_seconds = max(late, objective - (now.age or 0))
+    return replace(trend, text=text, value=wait, expected=objective)
 
 
-def _breached(queue: QueuePast, policy: Policy, capacity: float | None) -> Finding | None:
+def _breached(queue: QueuePast, policy: Policy, capacity: float | None) -> AgeTrend | None:
     """Too long a wait, for longer than a deploy or an autoscaler takes."""
     now, objective = queue.now, queue.objective(policy)
     after = 0 if now.waiting is None else queue.interrupted_until
@@ -77,32 +86,29 @@ def _breached(queue: QueuePast, policy: Policy, capacity: float | None) -> Findi
     if not (foreseen or aged) or (drain is not None and drain < policy.pause):
         return None
     since = max(queue.backlogged_since or now.end - (now.age or 0), after)
-    details = _details(queue, span, waits[-1], since) | {"growing": False}
-    if drain is not None:
-        details["drain_seconds"] = drain
+    trend = replace(_load(queue, span, since), wait=waits[-1], growing=False, drain_seconds=drain)
     if now.waiting is None:
-        details["head_still"] = last - first >= HEAD_NOT_MOVING * span.seconds
+        trend.head_still = last - first >= HEAD_NOT_MOVING * span.seconds
     if aged:
         text = f"The oldest work has waited {duration(now.age or 0)}"
     else:
         text = f"New work has about {duration(waits[-1])} to wait"
         if now.age is not None:
-            details["breach_in_seconds"] = objective - now.age
+            trend.breach_in_seconds = objective - now.age
     text += f"; the objective is {duration(objective)}."
-    return Finding("age_trend", text, since, now.age if aged else waits[-1], objective, details)
+    return replace(trend, text=text, value=now.age if aged else waits[-1], expected=objective)
 
 
-def _details(queue: QueuePast, span: Span, wait: float | None, since: float | None = None) -> Facts:
+def _load(queue: QueuePast, span: Span, since: float) -> AgeTrend:
     """The load behind the backlog, and any kind that stands out in it."""
     found = Backlog(since or span.start, queue.now.end, queue.now.waiting or 0, throughput=0)
-    details = queue.load(span) | {"growing": True, "precedents": queue.batches.precedents(found)}
-    if wait is not None:
-        details["wait"] = wait
+    trend = AgeTrend(text="", since=since, growing=True, **rates(queue, span))
+    trend.precedents = queue.batches.precedents(found)
     whole = Span(queue.last(queue.now.end - (since or span.start)))
     kinds, norms = whole.kinds(), queue.norms.kinds
-    details["timed"] = any(tally.timed for tally in kinds.values())
+    trend.timed = any(tally.timed for tally in kinds.values())
     if len(kinds.keys() | norms.keys()) < 2:
-        return details
+        return trend
 
     def usual_work(kind: str, tally: KindTally) -> float:
         usual = norms[kind].service.usual() if kind in norms else None
@@ -113,10 +119,10 @@ def _details(queue: QueuePast, span: Span, wait: float | None, since: float | No
 
     slow = dominant((k, t.work_seconds - usual_work(k, t)) for k, t in kinds.items())
     if slow and kinds[slow].timed and kinds[slow].work_seconds >= 2 * usual_work(slow, kinds[slow]):
-        details["slow_kind"] = slow
-        details["slow_kind_service"] = kinds[slow].work_seconds / kinds[slow].timed
-        details["slow_kind_usual"] = usual_work(slow, kinds[slow]) / kinds[slow].timed
+        trend.slow_kind = slow
+        trend.slow_kind_service = kinds[slow].work_seconds / kinds[slow].timed
+        trend.slow_kind_usual = usual_work(slow, kinds[slow]) / kinds[slow].timed
     flood = dominant((kind, tally.arrived - usual_arrivals(kind)) for kind, tally in kinds.items())
     if flood and norms and kinds[flood].arrived >= 2 * usual_arrivals(flood):
-        details["flooding_kind"] = flood
-    return details
+        trend.flooding_kind = flood
+    return trend

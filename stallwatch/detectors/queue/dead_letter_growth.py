@@ -1,15 +1,23 @@
-"""Jobs are given up on faster than usual. An old pile that does not grow is no symptom."""
+"""Jobs that are given up on."""
 
 from math import sqrt
 
-from stallwatch.schemas.findings import Facts, Finding
+from stallwatch.detectors.queue.case import QueueCase
+from stallwatch.detectors.symptom import Symptom
+from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
 from stallwatch.series.queue.frames import Span, dominant
 from stallwatch.series.queue.past import TREND, QueuePast
 
 
-def detect(queue: QueuePast, policy: Policy) -> Finding | None:
+class DeadLetterGrowth(Symptom):
+    """Jobs are given up on faster than usual. An old pile that does not grow is no symptom."""
+
+    detector = "dead_letter_growth"
+
+
+def detect(queue: QueuePast, policy: Policy) -> DeadLetterGrowth | None:
     if queue.now.end - queue.last_death > TREND or queue.now.died is None:
         return None
     frames = queue.last(TREND)
@@ -32,10 +40,10 @@ def detect(queue: QueuePast, policy: Policy) -> Finding | None:
     text += f" (usually {number(expected)})" if expected >= 0.5 else ""
     text += "." if queue.now.dead is None else f", making {number(queue.now.dead)} in all."
     kinds = span.kinds()
-    details: Facts = {}
-    if queue.jobs and (kind := dominant((name, tally.failed) for name, tally in kinds.items())):
-        details["culprit"] = kind
-    return Finding("dead_letter_growth", text, since, round(died, 0), expected, details)
+    kind = dominant((name, tally.failed) for name, tally in kinds.items()) if queue.jobs else None
+    return DeadLetterGrowth(
+        text=text, since=since, value=round(died, 0), expected=expected, culprit=kind or None
+    )
 
 
 def _always_so(queue: QueuePast, span: Span, since: float, died: float) -> bool:
@@ -48,3 +56,16 @@ def _always_so(queue: QueuePast, span: Span, since: float, died: float) -> bool:
     if now.dead is not None:
         return now.dead - died >= died / span.seconds * TREND
     return died < 0.1 * (span.total("finished") or 0)
+
+
+def dying(case: QueueCase) -> DeadLetterGrowth | None:
+    theirs = DeadLetterGrowth.of(case.dead_letters)
+    return theirs or case.symptom(DeadLetterGrowth)
+
+
+def facts(case: QueueCase) -> Facts:
+    found = dying(case)
+    known: Facts = {"dead_letters": found.value or 0} if found else {}
+    if found and case.dead_letters:
+        known["dead_letter_queue"] = case.dead_letters.subject.name
+    return known

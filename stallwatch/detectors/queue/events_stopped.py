@@ -1,13 +1,23 @@
-"""A busy queue's job events ended in mid-flow, those of producers and workers alike."""
+"""`source_silent` for a queue of job events, whose quiet may be only idleness."""
 
-from stallwatch.schemas.findings import Finding
+from stallwatch.detectors.cause import CauseSpec, Family
+from stallwatch.detectors.queue.case import QueueCase
+from stallwatch.detectors.source_silent import silent
+from stallwatch.detectors.symptom import Symptom
+from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import duration, number
 from stallwatch.schemas.policy import Policy
 from stallwatch.series.queue.frames import Span
 from stallwatch.series.queue.past import QueuePast
 
 
-def detect(queue: QueuePast, policy: Policy) -> Finding | None:
+class EventsStopped(Symptom):
+    """A busy queue's job events ended in mid-flow, those of producers and workers alike."""
+
+    detector = "events_stopped"
+
+
+def detect_events_stopped(queue: QueuePast, policy: Policy) -> EventsStopped | None:
     if queue.jobs is None or not stream_ended(queue, policy):
         return None
     silent = queue.now.end - queue.jobs.last_event
@@ -19,7 +29,7 @@ def detect(queue: QueuePast, policy: Policy) -> Finding | None:
         f"No job event has come for {duration(silent)},"
         f" in which about {number(expected)} jobs are usually queued."
     )
-    return Finding("events_stopped", text, queue.jobs.last_event, 0, expected)
+    return EventsStopped(text=text, since=queue.jobs.last_event, value=0, expected=expected)
 
 
 def stream_ended(queue: QueuePast, policy: Policy) -> bool:
@@ -32,3 +42,21 @@ def stream_ended(queue: QueuePast, policy: Policy) -> bool:
     lead_up = [frame for frame in queue.frames if frame.start < jobs.last_event][-4:]
     flowing = not lead_up or (Span(lead_up).rate("arrived") or 0) >= usual / 4
     return flowing and usual * policy.pause >= 10
+
+
+def diagnose(case: QueueCase) -> Verdict | None:
+    found = case.symptom(EventsStopped)
+    return silent(case, found) if found else None
+
+
+CAUSE = CauseSpec(
+    name="source_silent",
+    family=Family.QUEUE,
+    detectors=(detect_events_stopped,),
+    all_queues=True,
+    diagnose=diagnose,
+    runbook="""
+A job queue is silent when its events end in mid-flow, those of producers and workers alike, while
+workers were free. See [missing data](silence.md#source_silent).
+""",
+)

@@ -1,6 +1,6 @@
-"""Work that is picked up but unfinished keeps growing."""
+"""Work that is picked up but unfinished."""
 
-from stallwatch.schemas.findings import Finding
+from stallwatch.detectors.queue.load import Load, rates
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
 from stallwatch.series.queue.climb import climb
@@ -10,7 +10,14 @@ from stallwatch.series.queue.past import TREND, QueuePast
 from stallwatch.series.queue.stalls import TRICKLE
 
 
-def detect(queue: QueuePast, policy: Policy) -> Finding | None:
+class InFlightGrowth(Load, kw_only=True):
+    """Work that is picked up but unfinished keeps growing."""
+
+    detector = "in_flight_growth"
+    hung: float | None = None  # jobs that never end
+
+
+def detect(queue: QueuePast, policy: Policy) -> InFlightGrowth | None:
     running, service = queue.now.running or 0, queue.norms.service
     if service is None or running < 10:
         return None
@@ -24,7 +31,7 @@ def detect(queue: QueuePast, policy: Policy) -> Finding | None:
 
 def _piling_up(
     queue: QueuePast, policy: Policy, running: float, service: float, usual: float
-) -> Finding | None:
+) -> InFlightGrowth | None:
     if running < max(20, 3 * usual):
         return None  # chance alone doubles a small number
     # More workers, or a burst, lift the level for as long as one job takes, and no longer.
@@ -42,17 +49,24 @@ def _piling_up(
         f"Work picked up but unfinished grew by {number(rise)} in {duration(span.seconds)},"
         f" to {number(running)} (usually {number(usual)})."
     )
-    details = queue.load(span) | {
-        "wait": held_for,
-        "growing": True,
-        "timed": queue.jobs is not None,
-    }
-    if queue.jobs and (span.total("finished") or 0) <= TRICKLE * (span.total("started") or 0):
-        details["hung"] = running  # a stall, though it began too early to be told from the norm
-    return Finding("in_flight_growth", text, span.start, running, usual, details)
+    # A stall, though it began too early to be told from the norm.
+    hung = queue.jobs and (span.total("finished") or 0) <= TRICKLE * (span.total("started") or 0)
+    return InFlightGrowth(
+        text=text,
+        since=span.start,
+        value=running,
+        expected=usual,
+        wait=held_for,
+        growing=True,
+        timed=queue.jobs is not None,
+        hung=running if hung else None,
+        **rates(queue, span),
+    )
 
 
-def _never_ending(queue: QueuePast, jobs: Jobs, hung: list[str], policy: Policy) -> Finding | None:
+def _never_ending(
+    queue: QueuePast, jobs: Jobs, hung: list[str], policy: Policy
+) -> InFlightGrowth | None:
     usual = queue.norms.running.usual()
     since = jobs.overdue[hung[0]]
     # A killed process abandons all its jobs at one moment; a hang goes on collecting them.
@@ -62,4 +76,6 @@ def _never_ending(queue: QueuePast, jobs: Jobs, hung: list[str], policy: Policy)
         f"{count(len(hung), 'job')} started up to {duration(queue.now.end - since)} ago"
         " never finished, while later ones did."
     )
-    return Finding("in_flight_growth", text, since, queue.now.running, usual, {"hung": len(hung)})
+    return InFlightGrowth(
+        text=text, since=since, value=queue.now.running, expected=usual, hung=len(hung)
+    )

@@ -1,12 +1,18 @@
-"""All that the workers report is gone, while producers still report arrivals."""
+"""Workers whose metrics are gone."""
 
-from stallwatch.schemas.findings import Finding
+from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
 from stallwatch.series.queue.past import QueuePast
 
 
-def detect(queue: QueuePast, policy: Policy) -> Finding | None:
+class WorkersVanished(Symptom):
+    """All that the workers report is gone, while producers still report arrivals."""
+
+    detector = "workers_vanished"
+
+
+def detect(queue: QueuePast, policy: Policy) -> WorkersVanished | None:
     arrived, seconds = queue.arrived_unmeasured, queue.now.end - queue.last_measured
     if not queue.last_measured or arrived < 1 or seconds < queue.patience(policy):
         return None
@@ -14,4 +20,4 @@ def detect(queue: QueuePast, policy: Policy) -> Finding | None:
         f"The workers' metrics vanished {duration(seconds)} ago,"
         f" and producers have queued {count(arrived, 'job')} since."
     )
-    return Finding("workers_vanished", text, queue.last_measured, round(arrived, 0))
+    return WorkersVanished(text=text, since=queue.last_measured, value=round(arrived, 0))

@@ -1,7 +1,7 @@
-"""There is work, and none of it finishes, or only a trickle."""
+"""Work that does not finish."""
 
 from stallwatch.detectors.queue.events_stopped import stream_ended
-from stallwatch.schemas.findings import Facts, Finding
+from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
 from stallwatch.series.queue.past import QueuePast
@@ -11,7 +11,13 @@ SURELY = 10  # finishes that were due: chance gives none about once in 20,000 ti
 MANY = 5  # jobs that cannot all be unusually long ones
 
 
-def detect(queue: QueuePast, policy: Policy) -> Finding | None:
+class ZeroThroughput(Symptom):
+    """There is work, and none of it finishes, or only a trickle."""
+
+    detector = "zero_throughput"
+
+
+def detect(queue: QueuePast, policy: Policy) -> ZeroThroughput | None:
     now, stall = queue.now, queue.stalls.current
     if stall is None or now.moved is None or now.end - stall.since < policy.pause:
         return None
@@ -31,8 +37,7 @@ def detect(queue: QueuePast, policy: Policy) -> Finding | None:
     else:
         text = f"Nothing has finished in {duration(seconds)}"
     text += f" (usually {number(expected)})." if expected else "."
-    details: Facts = {"arrivals": stall.arrived / (now.end - stall.since)} if stall.arrived else {}
-    return Finding("zero_throughput", text, since, round(stall.finished, 0), expected, details)
+    return ZeroThroughput(text=text, since=since, value=round(stall.finished, 0), expected=expected)
 
 
 def _waiting_in_vain(queue: QueuePast, stall: Stall, policy: Policy) -> float | None:

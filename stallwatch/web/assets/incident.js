@@ -17,7 +17,7 @@ function marksOf(incident) {
 // A cause may lie with another subject: its dead-letter queue, or the pool that it waits for.
 function proofsOf(incident, followers) {
   const home = incident.subject;
-  const proves = (key) => data.charts[key].proves.split(" ").some((c) => incident.causes.includes(c));
+  const proves = (key) => incident.causes.some((cause) => data.proofs[cause]?.includes(key));
   const own = chartsOf(home).filter(proves);
   const others = [...data.subjects.filter((s) => s.source === home), ...followers.map((f) => f.subject)];
   const borrowed = others.flatMap((subject) => chartsOf(subject)

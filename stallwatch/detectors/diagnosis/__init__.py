@@ -1,1 +1,0 @@
-"""Findings to a cause, advice and an incident's life: pure."""

@@ -1,0 +1,80 @@
+"""Runs the registry's causes: their detectors, their diagnoses and their needs."""
+
+from collections.abc import Mapping
+from functools import cache
+from operator import attrgetter
+
+from stallwatch.detectors.cause import Case, CauseSpec, Detector, Family, family_of
+from stallwatch.detectors.cluster.case import ClusterCase
+from stallwatch.detectors.queue.case import QueueCase
+from stallwatch.detectors.registry import CAUSES
+from stallwatch.detectors.verdict import Verdict
+from stallwatch.schemas.findings import Finding, Report
+from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.records import ALL_QUEUES, Subject
+from stallwatch.series.history import History
+from stallwatch.series.queue.names import dead_letter_source
+
+CASES: dict[Family, type[Case]] = {Family.QUEUE: QueueCase, Family.KAFKA: ClusterCase}
+
+
+@cache
+def causes_of(family: Family) -> tuple[CauseSpec, ...]:
+    return tuple(cause for cause in CAUSES if cause.family in (family, Family.ANY))
+
+
+@cache
+def detectors_of(family: Family) -> tuple[tuple[Detector, ...], tuple[Detector, ...]]:
+    """Those that always run, and those that add context."""
+    causes = causes_of(family)
+    return (
+        tuple(dict.fromkeys(each for cause in causes for each in cause.detectors)),
+        tuple(dict.fromkeys(each for cause in causes for each in cause.context)),
+    )
+
+
+def detect(subject: Subject, history: History, policy: Policy) -> list[Finding]:
+    family = family_of(subject.system)
+    detectors, context = detectors_of(family)
+    found = [symptom for each in detectors if (symptom := each(history, policy))]
+    if not found:
+        return []
+    found += [symptom for each in context if (symptom := each(history, policy))]
+    if family is not Family.QUEUE:
+        found.sort(key=attrgetter("detector"))  # as incidents list them
+    return [symptom.finding() for symptom in found]
+
+
+def diagnose(
+    report: Report,
+    policy: Policy,
+    dead_letters: Report | None,
+    cluster: Mapping[str, Mapping[str, Report]],
+) -> Verdict | None:
+    """The first verdict that would page, or else the first of any."""
+    family = family_of(report.subject.system)
+    case, noted = CASES.get(family, Case)(report, policy, dead_letters, cluster), None
+    for cause in filter(case.admits, causes_of(family)):
+        if verdict := cause.diagnose(case):
+            verdict.cause = cause.name
+            if verdict.severity != "info":
+                return verdict
+            noted = noted or verdict
+    return noted
+
+
+def blind_spots(
+    subject: Subject, signals: set[str], job_events: bool, shared: set[str]
+) -> dict[str, str]:
+    """The causes that cannot be found for a subject, and what data would change that.
+
+    `shared` holds the signals that the system reports for all its queues together.
+    """
+    if job_events or subject.name == ALL_QUEUES or dead_letter_source(subject.name) is not None:
+        return {}
+    known, missing = signals | shared, {}
+    for cause in causes_of(family_of(subject.system)):
+        needs = (need for need in cause.needs if need.holds_for(subject.system))
+        if remedies := [need.remedy for need in needs if known.isdisjoint(need.any_of)]:
+            missing[cause.name] = " and ".join(remedies)
+    return missing

@@ -1,0 +1,196 @@
+"""Work is taken, and fails."""
+
+from msgspec.structs import replace
+
+from stallwatch.detectors.cause import CauseSpec, Family, Need
+from stallwatch.detectors.queue import dead_letter_growth
+from stallwatch.detectors.queue.case import QueueCase, measure
+from stallwatch.detectors.symptom import Symptom
+from stallwatch.detectors.verdict import Verdict
+from stallwatch.schemas.incident import Severity
+from stallwatch.schemas.phrases import count, duration, number, percent
+from stallwatch.schemas.policy import HOUR, Policy
+from stallwatch.schemas.records import ALL_QUEUES, System
+from stallwatch.schemas.vocabulary import Queue
+from stallwatch.series.queue.failures import MOSTLY, RETRIES, failing_span, one_kind, too_many
+from stallwatch.series.queue.frames import KindTally, Span, dominant
+from stallwatch.series.queue.past import QueuePast
+
+IN_A_ROW = 5  # different jobs of a kind that seldom fails
+
+
+class FailureRate(Symptom, kw_only=True):
+    """More attempts fail than is usual for this queue, or for one kind of job in it."""
+
+    detector = "failure_rate"
+    error: str | None = None  # its class
+
+
+def detect_failure_rate(queue: QueuePast, policy: Policy) -> FailureRate | None:
+    if not (queue.excess_failures or queue.streaks or queue.now.kinds) or not queue.counts_failures:
+        return None
+    span, usual = queue.failing(policy, by_job=queue.jobs is not None), queue.usual_failure()
+    if span and not (usual is None and queue.keeping_up()):
+        kinds = span.kinds()
+        whole = span.attempts()
+        kind = dominant((name, tally.failed) for name, tally in kinds.items())
+        if kind and whole.failed - kinds[kind].failed <= too_many(usual, policy) * (
+            whole.finished - kinds[kind].finished
+        ):
+            return _finding(queue, kind, kinds[kind], span.start, span.end)
+        errors = {tally.error for tally in kinds.values() if tally.failed}
+        whole.error = errors.pop() if len(errors) == 1 else ""
+        return _finding(queue, None, whole, span.start, span.end)
+    return _failing_kind(queue, policy)
+
+
+def _failing_kind(queue: QueuePast, policy: Policy) -> FailureRate | None:
+    """A kind that is a small part of the queue can be wholly broken."""
+    by_job = queue.jobs is not None
+    for kind, streak in sorted(queue.streaks.items()):
+        jobs = (streak.tally.failed - streak.tally.failed_again) / (1 if by_job else RETRIES)
+        lasting = streak.until - streak.since >= policy.pause
+        if jobs >= IN_A_ROW and lasting and (queue.usual_failure(kind) or 0) < 0.1:
+            return _finding(queue, kind, streak.tally, streak.since, streak.until)
+    failed = [(kind, tally) for kind, tally in queue.now.kinds.items() if tally.failed and kind]
+    for kind in sorted([k for k, t in failed if t.failed > MOSTLY / 2 * t.finished]):
+        usual = queue.usual_failure(kind)
+        if usual is None:
+            continue
+        span = failing_span(queue.frames, one_kind(kind), usual, policy, by_job)
+        if span and (tally := span.kinds()[kind]).failed >= MOSTLY * tally.finished:
+            return _finding(queue, kind, tally, span.start, span.end)
+    return None
+
+
+def _finding(
+    queue: QueuePast, kind: str | None, tally: KindTally, since: float, until: float
+) -> FailureRate:
+    usual, share = queue.usual_failure(kind), tally.failed / max(tally.finished, tally.failed)
+    attempts = count(max(tally.finished, tally.failed), f"{kind} attempt" if kind else "attempt")
+    text = f"{number(round(tally.failed))} of {attempts} failed in {duration(until - since)}"
+    text += f" with {tally.error}" if tally.error else ""
+    text += f": {percent(share)}" + ("." if usual is None else f" (usually {percent(usual)}).")
+    return FailureRate(
+        text=text,
+        since=since,
+        value=share,
+        expected=usual,
+        culprit=kind or None,
+        error=tally.error or None,
+    )
+
+
+class Divergence(Symptom):
+    """Messages are received and not deleted: they fail, or outlast their visibility timeout."""
+
+    detector = "divergence"
+
+
+def detect_divergence(queue: QueuePast, policy: Policy) -> Divergence | None:
+    if not queue.excess_failures or queue.counts_failures:
+        return None
+    span = queue.failing(policy, by_job=False)
+    if span is None:
+        return None
+    usual = queue.usual_failure()
+    if usual is None and queue.keeping_up():
+        return None
+    both_known = Span([frame for frame in span.frames if frame.failed is not None])
+    received, deleted = both_known.total("started") or 0, both_known.total("succeeded") or 0
+    if received <= deleted:
+        return None
+    # With no count of messages in flight, a burst of long jobs looks like this until they end.
+    surge = (span.rate("arrived") or 0) > 2 * (queue.norms.overall.arrivals.usual() or 0)
+    if queue.now.running is None and surge and span.seconds < queue.critical_after(policy):
+        return None
+    share = 1 - deleted / received
+    text = (
+        f"{count(received, 'message')} received in {duration(span.seconds)},"
+        f" but only {number(deleted)} deleted: {percent(share)} not deleted"
+    )
+    text += "." if usual is None else f" (usually {percent(usual)})."
+    return Divergence(text=text, since=span.start, value=share, expected=usual)
+
+
+def diagnose(case: QueueCase) -> Verdict | None:
+    found = case.symptom(FailureRate) or case.symptom(Divergence) or _shared_failures(case)
+    if found is None or (case.name == ALL_QUEUES and _failing_queue(case)):
+        return None
+    kind, error = found.culprit, found.error if isinstance(found, FailureRate) else None
+    what = f"the {error} errors" if error else "the errors"
+    do = [f"Read {what}{f' of {kind}' if kind else ''} in the {case.workers}' logs."]
+    do.append("Roll back if a release came just before; otherwise check what the work depends on.")
+    if isinstance(found, Divergence):
+        do.append("If nothing is logged, the work outlasts the visibility timeout: raise that.")
+    avoid = [f"Adding {case.workers}: they would only fail faster and use up the retries."]
+    summary, facts = found.text + case.backlog(), dead_letter_growth.facts(case)
+    facts |= {"failure_share": found.value or 0} | ({"error": error} if error else {})
+    if dying := dead_letter_growth.dying(case):
+        summary += f" {dying.text}"
+        avoid.append("Redriving the dead letters before the fix is out.")
+    total = (found.value or 0) >= 0.9 and not kind
+    severity: Severity = "critical" if total else "warning"
+    return case.verdict(
+        found,
+        summary,
+        do,
+        avoid,
+        severity=severity,
+        facts=facts,
+        size=found.value,
+        longest_proof=HOUR / 2,
+    )
+
+
+def _failing_queue(case: QueueCase) -> str | None:
+    """Where failures are counted only for all queues together, the retry set tells whose."""
+    queues = case.cluster[case.system].items()
+    retries = ((name, measure(report.vitals, "new_retries") or 0) for name, report in queues)
+    return dominant(entry for entry in retries if entry[0] != ALL_QUEUES)
+
+
+def _shared_failures(case: QueueCase) -> FailureRate | None:
+    shared = FailureRate.of(case.shared_report)
+    if shared is None or _failing_queue(case) != case.name:
+        return None
+    vitals = case.report.vitals
+    kind, error = (str(vitals.get(name, "")) for name in ("retrying_kind", "retrying_error"))
+    what = " with ".join(filter(None, (kind, error))) or "this queue's"
+    text = f"Over all queues, {shared.text} Most new retries are {what}."
+    return replace(shared, text=text, culprit=kind or None, error=error or None)
+
+
+CAUSE = CauseSpec(
+    name="processing_failures",
+    family=Family.QUEUE,
+    detectors=(detect_divergence, detect_failure_rate),
+    all_queues=True,
+    diagnose=diagnose,
+    needs=(
+        Need(
+            (Queue.FAILED, Queue.FINISHED, Queue.STARTED),
+            "a count of failures, or of receives beside deletes",
+            unless=(System.SQS, System.GROUP),
+        ),
+        Need((Queue.STARTED,), "NumberOfMessagesReceived", only=(System.SQS,)),
+        Need((Queue.SUCCEEDED,), "NumberOfMessagesDeleted", only=(System.SQS,)),
+    ),
+    charts=("flow", "failing"),
+    runbook="""
+Severity: warning; critical when nine in ten fail. Needs: counts of failures and attempts, or of
+receives and deletes.
+
+For 150 s the share of attempts that fail is at least 8 points and one and a half times above this
+queue's norm, by more than chance explains. On SQS a failure is a message received, not deleted and
+no longer in flight. One kind is found by itself when four in ten of its attempts fail, or five of
+its jobs in a row. Where Sidekiq counts failures only for all queues, the growth of its retry set names
+the queue, class and error. Dead letters and the backlog that follow are part of the same incident.
+
+1. Read the errors of the culprit, or of any worker. `facts.error` has the class, if one stands out.
+2. Roll back if a release came just before; otherwise check what the work depends on.
+3. If nothing is logged, the work outlasts the visibility timeout: raise that.
+
+Do not add workers, and do not redrive before the fix is out.
+""",  # noqa: E501
+)

@@ -1,0 +1,71 @@
+"""Nothing finishes. Whether work is held decides between opposite remedies."""
+
+from stallwatch.detectors.queue.age_trend import AgeTrend
+from stallwatch.detectors.queue.case import QueueCase, measure
+from stallwatch.detectors.queue.zero_throughput import ZeroThroughput
+from stallwatch.detectors.symptom import Symptom
+from stallwatch.schemas.findings import Facts, Report
+from stallwatch.schemas.records import System
+
+
+def stalled(case: QueueCase) -> Symptom | None:
+    if found := case.symptom(ZeroThroughput):
+        return found
+    trend = case.symptom(AgeTrend)
+    if trend and trend.head_still and not case.vital("throughput"):
+        return AgeTrend(text="", since=trend.since)
+    return None
+
+
+def holds_work(case: QueueCase) -> bool:
+    running = case.vital("running")
+    if running is not None:
+        # A few strays, of a fleet that held many, are leases and lost events.
+        return running > 0 and running >= (case.vital("usual_running") or 0) / 4
+    if case.system == System.GROUP:
+        return bool(case.vital("workers"))
+    busy = case.vital("all_running") or 0
+    if not busy:
+        return False
+    others = [_busy(report) for report in case.neighbours()]
+    if None in others and measure(case.shared, "throughput") != 0:
+        return False  # the threads get through work, of queues that do not say how many they use
+    # Little's law is rough, so the others must leave most of the busy threads unexplained.
+    explained = sum(filter(None, others))
+    return not explained or busy > 2 * (explained + 1)
+
+
+def _busy(report: Report, prefix: str = "") -> float | None:
+    """How many workers a queue keeps busy, by Little's law."""
+    throughput = measure(report.vitals, f"{prefix}throughput")
+    if throughput is None:
+        return measure(report.vitals, "usual_running" if prefix else "running")
+    service = measure(report.vitals, f"{prefix}service")
+    return None if throughput and service is None else throughput * (service or 0)
+
+
+def rival_of(case: QueueCase) -> Report | None:
+    """The queue that this one's workers serve instead."""
+    own_workers = case.report.vitals.get("worker_names")
+    shares_threads = case.vital("all_running") or case.system == System.SIDEKIQ
+    if 0 in (case.vital("workers"), case.vital("all_running")) or not (
+        shares_threads or own_workers
+    ):
+        return None
+    lost, rivals = _busy(case.report, "usual_") or 0, []
+    for report in case.neighbours():
+        workers, vitals = report.vitals.get("worker_names"), report.vitals
+        if isinstance(own_workers, list) and not set(own_workers) & set(workers or ()):  # type: ignore[arg-type]
+            continue
+        if (measure(vitals, "stalled_seconds") or 0) >= case.policy.pause / 2:
+            continue
+        busy, usual = _busy(report) or 0, _busy(report, "usual_") or 0
+        backlogged = (measure(vitals, "backlogged_seconds") or 0) >= case.policy.pause / 2
+        if backlogged or (lost and usual and busy >= max(1.5 * usual, usual + lost)):
+            rivals.append((backlogged, busy, report.subject.name, report))
+    return max(rivals, key=lambda rival: rival[:3])[3] if rivals else None
+
+
+def breach(case: QueueCase) -> Facts:
+    age = case.vital("oldest_age_seconds")
+    return {"breach_in_seconds": case.objective - age} if age and age < case.objective else {}

@@ -1,0 +1,33 @@
+"""The runbooks in docs/causes/, between each page's two marks."""
+
+from pathlib import Path
+
+from stallwatch.detectors.cause import Family
+from stallwatch.detectors.registry import CAUSES
+
+FOLDER = Path(__file__).parents[2] / "docs/causes"
+PAGES = {
+    Family.QUEUE: "queues.md",
+    Family.KAFKA: "kafka.md",
+    Family.RESOURCE: "resources.md",
+    Family.ANY: "silence.md",
+    Family.METRIC: "unusual.md",
+}
+START = "<!-- `make docs` writes this part, from the files in stallwatch/detectors. -->"
+END = "<!-- End of that part. -->"
+
+
+def _filled(name, text):
+    before, rest = (FOLDER / name).read_text().split(START)
+    return f"{before}{START}\n\n{text}\n\n{END}{rest.split(END)[1]}"
+
+
+def pages():
+    filled, index = {}, ["| Page | Causes |", "|---|---|"]
+    for family, name in PAGES.items():
+        causes = [cause for cause in CAUSES if cause.family is family]
+        sections = (f"## {cause.name}\n\n{cause.runbook.strip()}" for cause in causes)
+        filled[FOLDER / name] = page = _filled(name, "\n\n".join(sections))
+        links = ", ".join(f"[`{cause.name}`]({name}#{cause.name})" for cause in causes)
+        index.append(f"| [{page.splitlines()[0].removeprefix('# ')}]({name}) | {links} |")
+    return filled | {FOLDER / "README.md": _filled("README.md", "\n".join(index))}
