@@ -63,7 +63,8 @@ def test_messages_and_input_fit_their_schemas(morning_messages, morning_file):
     incident, event, sample = map(validator, ("incident", "job-event", "sample"))
     for message in messages(morning_messages):
         incident.validate(message)
-        assert not incident.is_valid(message | {"cause": "gremlins"})
+        assert incident.is_valid(message | {"cause": "gremlins"})
+        assert not incident.is_valid(message | {"severity": "dire"})
     for line in messages(morning_file.read_bytes())[:200]:
         assert (event.is_valid(line), sample.is_valid(line)) == ("job" in line, "job" not in line)
     validator("registry").validate({"ts": 1, "event": "registered", "kinds": ["A"]})
