@@ -1,4 +1,4 @@
-"""HTTP for every receiver: the pace, what each answer means, and no secret in any error."""
+"""Requests to a receiver: their pace, what each answer means, and no secret in any error."""
 
 import re
 import ssl
@@ -7,19 +7,18 @@ from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from http.client import HTTPException
-from urllib import request as http
-from urllib.error import URLError
 from urllib.parse import quote, unquote, urlsplit
+
+from urllib3 import HTTPHeaderDict
 
 from stallwatch.destinations.destination import Clock, NotNowError
 from stallwatch.destinations.receivers.kind import Request
+from stallwatch.io.http import Client
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 
 TIMEOUT = 15.0
 _ABOUT_THE_MESSAGE = (400, 409, 413, 422)
 _PASSING = (408, 425, 429)
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class RefusedError(Exception):
@@ -51,18 +50,25 @@ class Sender:
             raise ValueError("write the URL as http://HOST:PORT/PATH or https://HOST/PATH")
         self.origin = f"{parts.scheme}://{server}"
         target = parts.path + (f"?{parts.query}" if parts.query else "")
-        self.url = self.origin + quote(target, safe="%/:=&?~+!$,;'@()*[]")
-        self._headers = {"User-Agent": "stallwatch", "Content-Type": "application/json"}
+        self._target = quote(target, safe="%/:=&?~+!$,;'@()*[]")
+        self.url = self.origin + self._target
+        self._headers = HTTPHeaderDict({"User-Agent": "stallwatch"})
+        self._headers["Content-Type"] = "application/json"
+        self._headers["Connection"] = "close"  # one that idled for hours may be dead unnoticed
         own = {name: value.strip() for name, value in (headers or {}).items()}
         if not all(re.fullmatch(r"[\w-]+:[ -~]*", f"{k}:{v}", re.ASCII) for k, v in own.items()):
             raise ValueError("a header must be one line of ASCII")
         login = unquote(f"{parts.username or ''}:{parts.password or ''}")
         if login != ":":
             own["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
-        self._headers |= own
+        self._headers.update(own)
         private = " ".join([target, unquote(target), login, *own.values(), *secrets])
         self._secrets = sorted(re.findall(r"[^\s/?&=:]{4,}", private), key=len, reverse=True)
-        self._opener = _opener(parts.hostname in _LOOPBACK, ca_file)
+        tls = _trusting(ca_file)
+        try:
+            self._client = Client(self.origin, tls, use_proxy=True)
+        except ValueError:
+            raise ValueError("its host, or that of the proxy, is not valid") from None
         self._gap, self._due, self._clock = MINUTE / per_minute if per_minute else 0, 0.0, clock
 
     def wait_for_turn(self) -> None:
@@ -70,19 +76,15 @@ class Sender:
 
     def send(self, request: Request | None) -> None:
         """POST, or GET if there is no request. Raises RefusedError, or OSError if it may pass."""
-        headers = self._headers | dict(request.headers if request else ())
-        asking = http.Request(self.url, request.body if request else None, headers)
+        headers = self._headers.copy()
+        headers.update(request.headers if request else ())
+        body = request.body if request else None
         try:
-            with self._opener.open(asking, timeout=TIMEOUT) as answer:
+            with self._client.request(self._target, body, headers, TIMEOUT) as answer:
                 if 200 <= (status := answer.status) < 300:
                     return
                 why = f"HTTP {status} {self._safe(answer.read(4096))}".strip()
                 wait = self._asked_wait(answer.headers.get("Retry-After", ""))
-        except HTTPException:
-            raise ConnectionError("no proper HTTP answer") from None
-        except OSError as error:
-            cause = error.reason if isinstance(error, URLError) else error
-            raise ConnectionError(getattr(cause, "strerror", None) or str(cause)) from None
         finally:
             self._due = self._clock.monotonic() + self._gap
         if status in _ABOUT_THE_MESSAGE:
@@ -106,14 +108,8 @@ class Sender:
         return 0
 
 
-def _opener(is_local: bool, ca_file: str | None) -> http.OpenerDirector:
-    """Without the handler for redirects, which could carry a secret to another host."""
+def _trusting(ca_file: str | None) -> ssl.SSLContext:
     try:
-        tls = ssl.create_default_context(cafile=ca_file)
+        return ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise ValueError(f"ca_file cannot be loaded: {error.strerror}") from None
-    opener = http.OpenerDirector()
-    proxies = http.ProxyHandler({} if is_local else None)
-    for handler in (proxies, http.HTTPHandler(), http.HTTPSHandler(context=tls)):
-        opener.add_handler(handler)
-    return opener

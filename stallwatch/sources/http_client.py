@@ -1,14 +1,14 @@
 """HTTP for the sources that need it: logins, certificates, and a bound on what comes back."""
 
 import ssl
-import time
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
 import urllib3
 
-from stallwatch.sources.poller import CONNECT_TIMEOUT, READ_TIMEOUT, ReadRequest
+from stallwatch.io.http import Client, UntrustedError
+from stallwatch.sources.poller import READ_TIMEOUT, ReadRequest
 
 MOST_BYTES = 64 * 2**20
 
@@ -40,34 +40,24 @@ class HttpClient:
         own = by_host.get(address.host, {}) | by_host.get(address.server, {})
         self._headers.update({name: value.strip() for name, value in own.items()})
         address.secrets += [word for value in own.values() for word in value.split()]
-        self._pool = urllib3.PoolManager(
-            retries=False,  # nor redirects, which could carry a login to another host
-            timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT, read=READ_TIMEOUT),
-            ssl_context=self._tls(),
-        )
+        try:
+            self._client = Client(self._origin, self._tls())
+        except ValueError:
+            raise address.mistake("this is not a URL") from None
 
     def send(self, path: str, fields: list[tuple[str, str]], post: bool = False) -> Response:
         query, headers = urlencode(fields), self._headers | self._token()
-        url = self._origin + path + (f"?{query}" if query and not post else "")
+        target = path + (f"?{query}" if query and not post else "")
         if post:
             headers["Content-Type"] = "application/x-www-form-urlencoded"
         try:
-            response = self._pool.request(
-                "POST" if post else "GET",
-                url,
-                body=query if post else None,
-                headers=headers,
-                preload_content=False,
-            )
-            body = _read(response)
-        except urllib3.exceptions.ReadTimeoutError:
-            raise TooLargeError(f"no answer within {READ_TIMEOUT} s") from None
-        except urllib3.exceptions.SSLError as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise self._address.mistake(f"{error}; name your CA with ca_file=") from None
-            raise
-        except urllib3.exceptions.NewConnectionError as error:
-            raise ConnectionError(f"cannot connect: {error.__cause__}") from None
+            form = query.encode() if post else None
+            with self._client.request(target, form, headers, READ_TIMEOUT) as response:
+                body = _read(response)
+        except TimeoutError as error:
+            raise TooLargeError(str(error)) from None
+        except UntrustedError as error:
+            raise self._address.mistake(f"{error}; name your CA with ca_file=") from None
         if response.status in (401, 403):
             raise self._address.mistake(
                 f"the server refused the login (HTTP {response.status}); "
@@ -80,7 +70,7 @@ class HttpClient:
         return Response(response.status, body)
 
     def close(self) -> None:
-        self._pool.clear()
+        self._client.close()
 
     def _token(self) -> dict[str, str]:
         """Read for each request, because mounted tokens are rotated."""
@@ -111,11 +101,9 @@ class HttpClient:
 
 
 def _read(response: urllib3.BaseHTTPResponse) -> bytes:
-    body, deadline = bytearray(), time.monotonic() + READ_TIMEOUT
-    while chunk := response.read1(2**20, decode_content=True):
+    body = bytearray()
+    for chunk in response.stream(2**20, decode_content=True):
         body += chunk
-        if len(body) > MOST_BYTES or time.monotonic() > deadline:
-            response.close()
-            raise TooLargeError(f"the answer is over {MOST_BYTES >> 20} MiB or {READ_TIMEOUT} s")
-    response.release_conn()
+        if len(body) > MOST_BYTES:
+            raise TooLargeError(f"the answer is over {MOST_BYTES >> 20} MiB")
     return bytes(body)

@@ -12,7 +12,7 @@ import pytest
 from stallwatch.schemas.connections import Connections
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources import web
+from stallwatch.sources import http_client
 from tests.sources.polling import following, history, latest
 
 PAGE = b'# TYPE sidekiq_queue_latency gauge\nsidekiq_queue_latency{queue="mail"} 42\n'
@@ -100,7 +100,7 @@ def test_a_mistake_stops_the_start(site, status, body, complaint):
 
 
 def test_a_page_that_unpacks_without_end_is_refused(site, monkeypatch):
-    monkeypatch.setattr(web, "MOST_BYTES", 2**20)
+    monkeypatch.setattr(http_client, "MOST_BYTES", 2**20)
     site.body = b"#" * 2**23
     with pytest.raises(UserError, match="over 1 MiB"):
         history(site.url)
