@@ -25,6 +25,11 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "FIELD=COLUMN",
         "help": "A job table's own name for a column, such as started_at=grabbed. May be repeated.",
     },
+    "job_state": {
+        "multiple": True,
+        "metavar": "WORD=STATE",
+        "help": "What a job table's own status means, such as staged=held. May be repeated.",
+    },
 }
 
 
@@ -39,7 +44,7 @@ def with_flags(settings: "Input", flags: dict[str, Any]) -> "Input":
     from msgspec.structs import replace
 
     from stallwatch.formats.times import zone_named
-    from stallwatch.schemas.input import JobField
+    from stallwatch.schemas.input import JobField, JobState
 
     given = {name: value for name in _FLAGS if (value := flags.pop(name, None))}
     zone_named(given.get("timezone"))
@@ -50,4 +55,11 @@ def with_flags(settings: "Input", flags: dict[str, Any]) -> "Input":
             fields = ", ".join(get_args(JobField))
             raise UserError(f"--job-column {pair}: write FIELD=COLUMN; the fields are {fields}")
         columns[field] = column
-    return replace(settings, job_columns=columns, **given)
+    states = dict(settings.job_states)
+    for pair in given.pop("job_state", ()):
+        word, _, state = pair.rpartition("=")
+        if not word or state not in get_args(JobState):
+            known = ", ".join(get_args(JobState))
+            raise UserError(f"--job-state {pair}: write WORD=STATE; the states are {known}")
+        states[word] = state
+    return replace(settings, job_columns=columns, job_states=states, **given)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from stallwatch.formats.framing.prefixes import Heads
-from stallwatch.formats.jobs.rows import JobRows
+from stallwatch.formats.jobs.memory import JobMemory
 from stallwatch.formats.limits import MALFORMED, MAX_CACHED, MAX_SERIES_CACHED, MAX_VALUE, text, why
 from stallwatch.formats.mapping.labels import Labels
 from stallwatch.formats.mapping.mapper import Mapper, Named
@@ -39,7 +39,7 @@ class Context:
         self.named: dict[Hashable, Named] = {}
         self.heads = Heads()
         self.subjects: dict[Hashable, Subject] = {}
-        self.tables: dict[tuple[str, ...], JobRows | None] = {}  # by their columns
+        self.jobs = JobMemory()
         self.open_jobs: dict[Hashable, JobEvent] = {}  # where later events leave things out
         self.last: Named | None = None  # what the ordinary reader made of the latest line
         self.begin("", 0.0)
@@ -55,8 +55,6 @@ class Context:
         self.is_recording = False
         self.is_query = False  # then the stem is PromQL, and a metric in it says nothing
         self.is_log = False  # then the application's own lines are no error
-        self.dumped: set[Subject] = set()  # the queues in a table's dump
-        self.dump_end = (False, 0.0)  # its latest time, with whether that is credible
         self.out: list[Record] = []
         self.arrived: float | None = None
         self._batches: list[Batch] = []

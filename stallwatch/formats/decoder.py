@@ -9,6 +9,7 @@ from stallwatch.formats.framing import fast_path
 from stallwatch.formats.framing.compression import CHUNK
 from stallwatch.formats.framing.files import read_file, read_lines, stem_of
 from stallwatch.formats.framing.messages import FIREHOSE, read_message
+from stallwatch.formats.jobs.dumps import join_dumps
 from stallwatch.formats.limits import MALFORMED, why
 from stallwatch.formats.mapping.watchlist import may_pick
 from stallwatch.formats.tally import Tally
@@ -77,6 +78,15 @@ class Decoder:
             raise UserError(f"{context.place}: {error}") from None
         except MALFORMED as error:
             raise UserError(f"{context.place}: {why(error)}") from None
+
+    @property
+    def unjoined_rows(self) -> int:
+        """Of job tables that were dumped in several files. `joined` gives their records."""
+        return self._context.jobs.split_dump.row_count
+
+    def joined(self) -> Iterator[Batch]:
+        join_dumps(self._context)
+        yield from self._context.take_batches()
 
     @property
     def line(self) -> int:

@@ -22,6 +22,7 @@ JobField = Literal[
     "cancelled_at",
     "updated_at",
 ]
+JobState = Literal["held", "queued", "started", "failed", "succeeded", "dead", "cancelled"]
 
 
 class MetricRow(Struct, frozen=True, forbid_unknown_fields=True):
@@ -74,6 +75,8 @@ class Input(Struct, frozen=True, forbid_unknown_fields=True):
     """The decimal mark of a CSV file, where no row settles it."""
     job_columns: dict[JobField, str] = {}
     """A job table's column for each field whose name is not a usual one."""
+    job_states: dict[str, JobState] = {}
+    """What each word in a job table's status column means, if it is not a usual one."""
     metrics: tuple[MetricRow, ...] = ()
     """Further metric names. They outrank the built-in ones."""
     watch: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
-from stallwatch.sources.files.source import files_in
+from stallwatch.sources.files.source import files_in, newer
 from stallwatch.sources.opening import module_for
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def read_all(
     plan = [(source, files_in(source) if is_path(source) else [source]) for source in sources]
     tally, useless, seen = decoder.tally, [], set()
     for source, parts in plan:
-        usable = 0
+        usable, unjoined = 0, decoder.unjoined_rows
         for part in parts:
             if part in seen:
                 continue
@@ -43,8 +43,10 @@ def read_all(
                 if len(parts) == 1:
                     raise
                 tally.reject(part, str(error).removeprefix(f"{part}: "))
-        if not usable:
+        if not usable and decoder.unjoined_rows == unjoined:
             useless.append(public_name(source))
+    if decoder.unjoined_rows:
+        take(newer(decoder.joined(), since), True)
     if len(useless) == len(plan):
         raise NothingUsableError(
             f"{listing(useless)}: nothing usable: {what_was_seen(tally, since)}"

@@ -14,9 +14,10 @@ def story(**row):
     row = {"id": 1} | {
         k: NOW + v if k.endswith("_at") and v is not None else v for k, v in row.items()
     }
+    table = JobRows(row, Input(), print)
     return [
         (event.event, event.ts - NOW, *([event.run_at - NOW] if event.run_at else []))
-        for event in JobRows(row, Input()).events(row)
+        for event in table.events(table.cells(row))
     ]
 
 

@@ -20,7 +20,7 @@ from stallwatch.formats.framing.compression import (
     gathered,
     is_binary,
 )
-from stallwatch.formats.jobs.changes import end_dump
+from stallwatch.formats.jobs.dumps import end_dump
 from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError
 from stallwatch.formats.tables.reader import read_table
 from stallwatch.schemas.records import Batch

@@ -18,7 +18,8 @@ from stallwatch.formats.collectors import (
 )
 from stallwatch.formats.context import Context, Json
 from stallwatch.formats.framing import fast_path
-from stallwatch.formats.jobs.changes import is_job_table, read_change, read_row
+from stallwatch.formats.jobs.changes import read_change, read_row
+from stallwatch.formats.jobs.tables import is_known_table
 from stallwatch.formats.limits import BadRecordError, shown
 
 Reader = Callable[[Json, Context], None]
@@ -86,7 +87,7 @@ def _format_of(value: Json, context: Context) -> tuple[str, Reader | None]:
             return name, read
     if "kind" in value and keys & _VECTOR_TYPES:
         return "Vector", vector.read
-    if context.tables.get(tuple(value)) or is_job_table(value, context):
+    if is_known_table(value, context):
         return "job table", read_row
     if context.is_log:
         return SIDEKIQ_LOG, None

@@ -1,14 +1,17 @@
 """Which column of a job table holds what."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 
+from stallwatch.formats.jobs.libraries import library_of
+from stallwatch.formats.jobs.library import Field, Library
 from stallwatch.formats.limits import shown
 from stallwatch.formats.mapping.labels import plain
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import JobField
 
-# The first name that is present wins. The worker is placed before the kind, since Oban's `worker`
-# is a class and its `attempted_by` is the process.
+# The first name that is present wins. The worker is placed before the kind, since `worker` is a
+# class in a table that has another column for the process.
 _USUAL: dict[JobField, str] = {
     "id": "id job_id jid uuid task_id job",
     "queued_at": "queued_at enqueued_at created_at inserted_at created_on queued enqueued created",
@@ -32,27 +35,58 @@ TIME_FIELDS: tuple[JobField, ...] = tuple(field for field in USUAL if field.ends
 NEEDED: tuple[JobField, ...] = ("id", "queued_at", "started_at")
 
 
-def match_columns(names: Iterable[str], chosen: Mapping[JobField, str]) -> dict[JobField, str]:
-    """The column of each field that the table has, as the table spells it."""
-    free = {plain(name): name for name in reversed(list(names))}
-    found = {field: free[plain(name)] for field, name in chosen.items() if plain(name) in free}
-    free = {key: name for key, name in free.items() if name not in found.values()}
+# Columns that say nothing of which workers take a job.
+_NO_QUEUE = re.compile(
+    r"arg|param|payload|data|body|input|output|result|meta|handler|message|error|trace|priority"
+    r"|(^|_)(max|count|retries|timeout|limit|seconds|duration|lock|version|id|key|at|on|time)(_|$)",
+    re.IGNORECASE,
+)
+
+
+def match_columns(
+    names: Iterable[str], chosen: Mapping[JobField, str], library: Library | None = None
+) -> dict[Field, str]:
+    """The column of each field that the table has, as the table spells it.
+
+    The user's choice comes first, then the library's name, then the usual ones.
+    """
+    present = {plain(name): name for name in reversed(list(names))}
+    found: dict[Field, str] = {}
+    for field, name in (library.columns if library else {}).items():
+        if field not in chosen and plain(name) in present:
+            found[field] = present[plain(name)]
+    found |= {
+        field: present[plain(name)] for field, name in chosen.items() if plain(name) in present
+    }
+    free = {key: name for key, name in present.items() if name not in found.values()}
     for field, usual in USUAL.items():
         key = next((key for key in map(plain, usual) if key in free), None)
-        if key and field not in chosen:
+        if key and field not in chosen and field not in found:
             found[field] = free.pop(key)
     return found
 
 
-def job_columns(names: Iterable[str], chosen: Mapping[JobField, str]) -> dict[JobField, str]:
+def job_columns(
+    names: Iterable[str], chosen: Mapping[JobField, str], library: Library | None
+) -> dict[Field, str]:
     """As `match_columns`, but a table that cannot be read as jobs is an error."""
-    found = match_columns(names, chosen)
+    found = match_columns(names, chosen, library)
     for field, name in chosen.items():
         if name and field not in found:
             raise UserError(f"--job-column {field}={name}: the table has no column {shown(name)}")
-    if missing := [field for field in NEEDED if field not in found]:
+    if missing := [field for field in (("id",) if library else NEEDED) if field not in found]:
         raise UserError(
             f"this is no job table: it has no column for {', '.join(missing)}; "
             f"if it is one, name each with --job-column {missing[0]}=COLUMN"
         )
     return found
+
+
+def is_job_table(names: Collection[str], chosen: Mapping[JobField, str]) -> bool:
+    return bool(library_of(names)) or match_columns(names, chosen).keys() >= set(NEEDED)
+
+
+def possible_queues(names: Iterable[str], found: Mapping[Field, str]) -> list[str]:
+    """The unused columns that may name a job's queue."""
+    unused = (name for name in names if plain(name) and name not in found.values())
+    return [name for name in unused if "queue" in name.lower() or not _NO_QUEUE.search(name)]

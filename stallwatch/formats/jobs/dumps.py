@@ -1,104 +1,71 @@
-"""A table of jobs: a dump with a row for each job, or our own job events as columns."""
+"""A dump of a job table, in which each row stands for its job's whole life so far."""
 
-import re
-from collections.abc import Callable, Iterator
-
-from msgspec.structs import replace
-
-from stallwatch.formats import native
-from stallwatch.formats.context import Context, Json
-from stallwatch.formats.jobs.changes import read_dumped
-from stallwatch.formats.jobs.columns import TIME_FIELDS, match_columns
-from stallwatch.formats.jobs.rows import JobRows, is_null
-from stallwatch.formats.limits import MALFORMED, BadRecordError, why
-from stallwatch.formats.mapping.labels import plain
-from stallwatch.formats.tables.dates import Dates
-from stallwatch.formats.tables.grid import Row
-from stallwatch.schemas.input import Input
-
-Rows = Callable[[], Iterator[Row]]
-
-_EVENT_TITLES = {"timestamp": "ts", "time": "ts", "jobid": "job", "runat": "run_at"}
-_ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
-_LINE = "(line)"
+from stallwatch.formats.context import Context
+from stallwatch.formats.jobs.library import SideTable
+from stallwatch.formats.jobs.memory import Dump, SplitDump, job_row, side_row
+from stallwatch.formats.jobs.rows import Cells, JobRows, Row
+from stallwatch.formats.limits import MALFORMED, why
+from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.policy import DAY
+from stallwatch.schemas.records import Form, Sample, Series
+from stallwatch.schemas.vocabulary import Queue
 
 
-def is_dump_header(row: Row, context: Context) -> bool:
-    """Two of a job's times are enough to be sure, so that a third can be asked for by name."""
-    chosen = context.settings.job_columns
-    found = match_columns(row.cells, chosen)
-    times = [column for field, column in found.items() if field in TIME_FIELDS]
-    # `started` and `finished` are also counts, in a table of series.
-    spelled_out = [column for column in times if plain(column).endswith(("at", "on", "time"))]
-    return (
-        len(spelled_out) >= 2
-        or (len(times) >= 2 and "id" in found)
-        or bool(found.keys() & chosen.keys())
-    )
-
-
-def is_event_header(row: Row) -> bool:
-    return {"ts", "job", "event"} <= set(_event_titles(row))
-
-
-def read_dump(header: Row, rows: Rows, context: Context) -> Iterator[None]:
-    settings, titles = context.settings, header.cells
-    context.line = header.line
-    if "id" not in settings.job_columns and "id" not in match_columns(titles, settings.job_columns):
-        table = JobRows([*titles, _LINE], _with_line_as_id(context))
+def read_dumped(row: Row, table: JobRows | SideTable, context: Context) -> None:
+    split = context.jobs.split_dump
+    if isinstance(table, SideTable):
+        key, cells = side_row(table, row)
+        known = split.sides.setdefault(key, {})
+        for field, cell in cells.items():  # of a log's rows, in any order, the latest counts
+            earlier = known.get(field) if table.types else None
+            if earlier is None or context.times[cell] > context.times[earlier]:
+                known[field] = cell
+        split.side_tables.add(table.name)
+        split.row_count += 1
+    elif table.side_tables:
+        split.rows.append((job_row(table, row), context.place, context.now))
+        split.row_count += 1
     else:
-        table = JobRows(titles, settings)
-    times = [table.columns[field] for field in TIME_FIELDS if field in table.columns]
-
-    def read(row: Json) -> None:
-        if _ROUNDED_ID.fullmatch(job := row.get(table.columns["id"]) or ""):
-            raise BadRecordError(f"a spreadsheet has rounded the id {job}: export it again")
-        read_dumped(row, table, context)
-
-    return _read_rows(header, titles, times, rows, read, context)
+        _emit(table, table.cells(row), context.now, context)
 
 
-def read_events(header: Row, rows: Rows, context: Context) -> Iterator[None]:
-    titles = _event_titles(header)
-    times: list[str] = [title for title in ("ts", "run_at") if title in titles]
-    return _read_rows(
-        header, titles, times, rows, lambda row: native.read_event(row, context), context
-    )
+def end_dump(context: Context) -> None:
+    """Say that the table was whole at its latest time stamp."""
+    dump, context.jobs.dump = context.jobs.dump, Dump()
+    for subject, (table, first) in sorted(dump.queues.items()):
+        context.out += table.describe(subject, first)
+        context.out.append(Sample(dump.end[1], Series(subject, Queue.SNAPSHOT, Form.LEVEL), 1.0))
 
 
-def _read_rows(
-    header: Row,
-    titles: list[str],
-    times: list[str],
-    rows: Rows,
-    read: Callable[[Json], None],
-    context: Context,
-) -> Iterator[None]:
-    """Goes through the text twice, which costs less than holding a million rows."""
-    places = [titles.index(title) for title in times]
-    dates = Dates(((row.line, row.cell(place)) for row in rows() for place in places), context)
-    width = max(index for index, title in enumerate(titles, 1) if title)
-    for row in rows():
-        if row.line <= header.line or row.cells == header.cells:
-            continue
-        context.line = row.line
+def join_dumps(context: Context) -> None:
+    """After the last file: the jobs whose starts or failures are in side tables."""
+    split, context.jobs.split_dump = context.jobs.split_dump, SplitDump()
+    if split.row_count and not split.rows:
+        names = ", ".join(sorted(split.side_tables))
+        raise UserError(f"{names}: this says nothing by itself; give the dump of the jobs with it")
+    for table, place in {row.table: place for row, place, _ in reversed(split.rows)}.items():
+        missing = [side for side in table.side_tables if side.name not in split.side_tables]
+        what = f"{table.library and table.library.name} keeps part of each job in other tables"
+        what += f": add a dump of {' and one of '.join(side.name for side in missing)}"
+        if any(side.required for side in missing):
+            raise UserError(f"{place}: {what}, or read the live database")
+        if missing:
+            context.tally.note(f"{what}, unless that is empty")
+    for row, place, modified in split.rows:
         try:
-            row.check_width(len(titles))
-            if len(row.cells) < width:
-                raise BadRecordError(f"only {len(row.cells)} cells under {width} columns")
-            named: Json = dict(zip(titles, row.cells, strict=False)) | {_LINE: str(row.line)}
-            for title in times:
-                named[title] = None if is_null(named[title]) else dates.read(named[title])
-            read(named)
+            _emit(row.table, row.joined(split.sides), modified, context)
         except MALFORMED as error:
-            if not (row.is_footer() and not any(":" in row.cell(place) for place in places)):
-                context.reject(why(error))
-        yield
+            context.tally.reject(place, why(error))
+    end_dump(context)
 
 
-def _event_titles(header: Row) -> list[str]:
-    return [_EVENT_TITLES.get(title, title) for title in map(plain, header.cells)]
-
-
-def _with_line_as_id(context: Context) -> Input:
-    return replace(context.settings, job_columns={**context.settings.job_columns, "id": _LINE})
+def _emit(table: JobRows, cells: Cells, modified: float, context: Context) -> None:
+    events, dump = table.events(cells, modified), context.jobs.dump
+    context.emit(events)
+    subject, first, latest = events[0].subject, events[0].ts, events[-1].ts
+    if subject not in dump.queues or first < dump.queues[subject][1]:
+        dump.queues[subject] = table, first
+    # One mistyped year must not carry the end of the dump away with it. Nor may a job that is
+    # dated by its file, for want of a time of its own.
+    is_credible = latest < modified + 365 * DAY and not (table.library and latest == modified)
+    dump.end = max(dump.end, (is_credible, latest))

@@ -1,6 +1,9 @@
 """A job's error may quote its arguments, so only its class is kept unless the user asks."""
 
 import re
+from contextlib import suppress
+
+import orjson
 
 from stallwatch.formats.limits import MAX_TEXT
 
@@ -24,3 +27,16 @@ def error_of(error: object, keep_text: bool) -> str:
         return error
     leading = _LEADING.match(error)
     return leading[1] if leading and _CLASS.search(leading[1]) else ""
+
+
+def last_error(cell: object) -> object:
+    """Libraries keep an error as an object, or a list of them, which a dump writes as text."""
+    if isinstance(cell, str) and cell.startswith(("{", "[")):
+        is_array = cell.startswith('{"{')  # as PostgreSQL prints one
+        with suppress(orjson.JSONDecodeError):
+            return last_error(orjson.loads(f"[{cell[1:-1]}]" if is_array else cell))
+    if isinstance(cell, list):
+        return last_error(cell[-1]) if cell else None
+    if isinstance(cell, dict):
+        return cell.get("exception_class") or cell.get("error") or cell
+    return cell

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 
 from stallwatch.formats.context import Context
-from stallwatch.formats.jobs import dumps
+from stallwatch.formats.jobs import csv_tables
 from stallwatch.formats.tables.grid import HEADER_WITHIN, rows_of, separator_of
 from stallwatch.formats.tables.layout import layout_of
 from stallwatch.formats.tables.series import SeriesTable
@@ -26,8 +26,8 @@ def _reader(text: str, context: Context) -> tuple[str, Iterator[None]]:
     separator = separator_of(text)
     rows = partial(rows_of, text, separator, context)
     for row in islice(rows(), HEADER_WITHIN):
-        if dumps.is_event_header(row):
-            return "job events CSV", dumps.read_events(row, rows, context)
-        if dumps.is_dump_header(row, context):
-            return "job table CSV", dumps.read_dump(row, rows, context)
+        if csv_tables.is_event_header(row):
+            return "job events CSV", csv_tables.read_events(row, rows, context)
+        if csv_tables.is_dump_header(row, context):
+            return "job table CSV", csv_tables.read_dump(row, rows, context)
     return "CSV", SeriesTable(layout_of(list(rows())), separator, context).read()

@@ -41,6 +41,10 @@ class Server(ABC):
         """Types by name, from the catalogue, so that no right to read every column is needed."""
 
     @abstractmethod
+    def tables(self, name: str) -> list[str]:
+        """The tables and views of this name, with the schema of those that need it."""
+
+    @abstractmethod
     def now(self) -> float: ...
 
     def moment(self, local: datetime, column_type: str) -> str:
@@ -108,11 +112,23 @@ class Postgres(Server):
         return bool(refused) or isinstance(error, self._driver.ProgrammingError)
 
     def columns(self, table: str) -> dict[str, str]:
+        # By name, since `to_regclass` needs a right to the schema.
+        schema, _, name = table.partition(".") if "." in table else ("", "", table)
         query = (
             "SELECT attname, atttypid::regtype::text FROM pg_attribute "
-            "WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
+            "JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace "
+            "WHERE relname = %s AND (nspname = %s OR %s = '' AND pg_table_is_visible(c.oid)) "
+            "AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
         )
-        return dict(self.rows(query, [self.table(table) % ()]))
+        return dict(self.rows(query, [name, schema, schema]))
+
+    def tables(self, name: str) -> list[str]:
+        query = (
+            "SELECT CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE nspname || '.' END "
+            "|| relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+            "WHERE relname = %s AND relkind IN ('r', 'p', 'v', 'm', 'f') ORDER BY 1"
+        )
+        return [table for (table,) in self.rows(query, [name])]
 
     def now(self) -> float:
         return float(self.rows("SELECT extract(epoch FROM now())")[0][0])
@@ -169,6 +185,13 @@ class MySql(Server):
     def columns(self, table: str) -> dict[str, str]:
         return {row[0]: str(row[1]) for row in self.rows(f"SHOW COLUMNS FROM {self.table(table)}")}
 
+    def tables(self, name: str) -> list[str]:
+        query = (
+            "SELECT table_name FROM information_schema.tables "
+            "WHERE table_schema = DATABASE() AND table_name = %s"
+        )
+        return [table for (table,) in self.rows(query, [name])]
+
     def now(self) -> float:
         return float(self.rows("SELECT UNIX_TIMESTAMP(NOW(6))")[0][0])
 
@@ -200,6 +223,9 @@ class Sqlite(Server):
 
     def columns(self, table: str) -> dict[str, str]:
         return dict(self.rows("SELECT name, type FROM pragma_table_xinfo(?)", [table]))
+
+    def tables(self, name: str) -> list[str]:
+        return [name] if self.columns(name) else []
 
     def now(self) -> float:
         return time.time()

@@ -21,6 +21,7 @@ from stallwatch.schemas.vocabulary import Queue
 from stallwatch.sources.polled_feed import PolledFeed
 from stallwatch.sources.poller import Poller, ReadRequest, read_once
 from stallwatch.sources.sql.changes import Changes, key_of
+from stallwatch.sources.sql.discovery import find_table
 from stallwatch.sources.sql.registry import KindTable
 from stallwatch.sources.sql.servers import Row, server_at
 from stallwatch.sources.sql.table import JobTable
@@ -36,7 +37,7 @@ class Sql(Poller):
     def __init__(self, request: ReadRequest) -> None:
         super().__init__(request, interval=5)
         take = self.address.take
-        self._name, self._overlap = take("table", "jobs"), self.address.seconds("overlap", MINUTE)
+        self._name, self._overlap = take("table"), self.address.seconds("overlap", MINUTE)
         chosen = {field: take(field) for field in get_args(JobField) if self.address.given(field)}
         self._input = replace(
             self.input,
@@ -78,7 +79,9 @@ class Sql(Poller):
             page: list[Record] = []
             latest = -math.inf
             for event in _in_time_order(rows) if first else itertools.chain.from_iterable(rows):
-                self._queues.add(event.subject.name)
+                if event.subject.name not in self._queues:
+                    self._queues.add(event.subject.name)
+                    page += table.reader.describe(event.subject, event.ts)
                 page.append(event)
                 latest = event.ts
                 if len(page) >= PAGE_EVENTS:
@@ -97,7 +100,7 @@ class Sql(Poller):
         self.cursor = {"swept": swept, "queues": sorted(self._queues), "open": changes.held()}
         yield (
             self.counted([*page, *registries], "job table")
-            + self._statements(now)
+            + self._statements(table, now)
             + _counts(now, unfollowed)
         )
 
@@ -106,12 +109,16 @@ class Sql(Poller):
 
     def _open(self) -> tuple[JobTable, Changes]:
         if self._opened is None:
-            table = JobTable(self._server, self._name, self._input)
-            changes = Changes(table.reader, table.names, self.decoder.tally, self.address.name)
+            name = self._name or find_table(self._server, self._input, self._note)
+            table = JobTable(self._server, name, self._input, self._note)
+            changes = Changes(table.reader, table.fields, self.decoder.tally, self.address.name)
             for job in self.cursor["open"] if self.cursor else ():
                 changes.resume(*job)
             self._opened = table, changes
         return self._opened
+
+    def _note(self, remark: str) -> None:
+        self.decoder.tally.note(f"{self.address.name}: {remark}")
 
     def _fetch(
         self, table: JobTable, changes: Changes, spool: IO[bytes], now: float, first: bool
@@ -133,9 +140,9 @@ class Sql(Poller):
         if began >= self._next_sweep or len(missing) > MOST_LOOKED_UP or self._overflows:
             above = None
         newest = table.newest_id() if above is None else above
-        save(table.active(self._since, above, ordered=first))
+        save(table.active(now, self._since, above, ordered=first))
         cost = 0 if first else time.monotonic() - began
-        save(table.with_ids(list(missing)))
+        save(table.with_ids(now, list(missing)))
         if above is None:
             self._since, self._newest_swept = now - self._overlap, newest
             self._next_sweep = began + min(cost / SWEEP_SHARE, RAREST_SWEEP)
@@ -148,10 +155,14 @@ class Sql(Poller):
         before = self.cursor or {"swept": ts, "open": []}
         self.cursor = before | {"swept": max(ts, before["swept"]), "queues": sorted(self._queues)}
 
-    def _statements(self, now: float) -> list[Record]:
+    def _statements(self, table: JobTable, now: float) -> list[Record]:
         signal = Queue.HEARTBEAT if self.request.live else Queue.SNAPSHOT
-        subjects = (Subject(System.JOBS, self.cluster, name) for name in sorted(self._queues))
-        return [Sample(now, Series(subject, signal, Form.LEVEL), 1.0) for subject in subjects]
+        statements: list[Record] = []
+        for name in sorted(self._queues):
+            subject = Subject(System.JOBS, self.cluster, name)
+            statements += table.reader.describe(subject, now)
+            statements.append(Sample(now, Series(subject, signal, Form.LEVEL), 1.0))
+        return statements
 
     @contextmanager
     def _mistakes(self) -> Iterator[None]:

@@ -1,59 +1,65 @@
 """The queries that find a job table's unfinished and lately finished rows."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from stallwatch.formats.jobs.rows import ENDINGS, STATUSES, JobRows
+from stallwatch.formats.jobs.library import Field
+from stallwatch.formats.jobs.rows import JobRows
+from stallwatch.formats.jobs.states import ENDINGS
 from stallwatch.formats.limits import MALFORMED, shown
 from stallwatch.formats.times import Times, from_epoch, zone_named
-from stallwatch.schemas.input import Input, JobField
+from stallwatch.schemas.input import Input
 from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.policy import MINUTE
+from stallwatch.sources.sql.selection import Selection
 from stallwatch.sources.sql.servers import Row, Server, Sqlite
 
 MOST_IDS = 500  # in one query; older SQLite takes 999 values
 MOST_AHEAD = 15 * MINUTE  # more than clocks drift, and less than any zone's offset
 
-_END_TIMES: tuple[JobField, ...] = ("finished_at", "failed_at", "cancelled_at")
+_END_TIMES: tuple[Field, ...] = ("finished_at", "failed_at", "cancelled_at")
 
 
 class JobTable:
-    def __init__(self, server: Server, name: str, settings: Input) -> None:
-        self._server, self._table, self._settings = server, server.table(name), settings
+    def __init__(
+        self, server: Server, name: str, settings: Input, note: Callable[[str], object]
+    ) -> None:
+        self._server, self._settings = server, settings
         self._types = server.columns(name)
         if not self._types:
             raise server.address.mistake(f"there is no table {name!r}; name it with table=")
-        self.reader = JobRows(self._types, settings)
-        self._column = {field: server.quoted(name) for field, name in self.reader.columns.items()}
-        self.names = [self.reader.columns["id"]]
-        self.names += [name for field, name in self.reader.columns.items() if field != "id"]
-        """Of each row's cells. Only these columns are ever selected."""
-        self._select = f"SELECT {', '.join(map(server.quoted, self.names))} FROM {self._table}"
+        self.reader = JobRows(self._types, settings, note)
+        self._selection = Selection(server, name, self.reader, note)
+        self._column = self._selection.sql
+        self.fields = list(self._column)
+        """Of each row's cells."""
         self._zone = zone_named(settings.timezone)
         self._example: Any = None
-        server.rows(f"{self._select} WHERE 1 = 0")
 
     def newest_id(self) -> int | None:
         """None unless ids are numbers. The newest rows also show how the table writes a time."""
         job, queued = self._column["id"], self._column["queued_at"]
-        numbered = "int" in self._types[self.names[0]].lower()
+        numbered = "int" in self._type_of("id").lower()
         if self._example is not None and not numbered:
             return None
-        query = f"SELECT {job}, {queued} FROM {self._table} ORDER BY {job} DESC LIMIT 20"
+        query = f"SELECT {job}, {queued} FROM {self._selection.table} ORDER BY {job} DESC LIMIT 20"
         newest = self._server.rows(query)
         if self._example is None and newest:
             self._example = self._checked([stamp for _, stamp in newest])
         return newest[0][0] if newest and isinstance(newest[0][0], int) else None
 
-    def active(self, since: float | None, above: int | None, ordered: bool) -> Iterator[list[Row]]:
+    def active(
+        self, now: float, since: float | None, above: int | None, ordered: bool
+    ) -> Iterator[list[Row]]:
         """Rows that are open or ended at `since` or later, of those with an id `above` this."""
         conditions: list[str] = []
         values: list[object] = []
         if since is not None and self._example is not None:
             either = self._open()
             for field in self._end_times():
-                condition, bounds = self._not_before(field, since)
+                condition, bounds = self._ended_since(field, since, is_sweep=above is None)
                 either.append(condition)
                 values += bounds
             conditions.append(f"({' OR '.join(either)})")
@@ -61,13 +67,14 @@ class JobTable:
             conditions.append(f"{self._column['id']} > {above:d}")
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         order = f" ORDER BY {self._column['queued_at']}" if ordered else ""
-        return self._server.chunks(self._select + where + order, values)
+        return self._server.chunks(self._selection.query(now) + where + order, values)
 
-    def with_ids(self, ids: list[Any]) -> Iterator[list[Row]]:
+    def with_ids(self, now: float, ids: list[Any]) -> Iterator[list[Row]]:
+        select = self._selection.query(now)
         for first in range(0, len(ids), MOST_IDS):
             some = ids[first : first + MOST_IDS]
             marks = ", ".join([self._server.mark] * len(some))
-            yield self._server.rows(f"{self._select} WHERE {self._column['id']} IN ({marks})", some)
+            yield self._server.rows(f"{select} WHERE {self._column['id']} IN ({marks})", some)
 
     def _open(self) -> list[str]:
         """Conditions, any of which makes a row one that may not have ended."""
@@ -79,31 +86,50 @@ class JobTable:
         if "status" not in column:
             return [f"({' AND '.join(unended) or '1 = 1'})"]
         status = f"LOWER(CAST({column['status']} AS {self._server.text_type}))"
-        words = {step: ", ".join(f"'{word}'" for word in STATUSES[step]) for step in STATUSES}
-        ended = ", ".join(words.pop(step) for step in ENDINGS)
-        unended.append(f"COALESCE({status}, '') NOT IN ({ended})")
-        return [f"({' AND '.join(unended)})", f"{status} IN ({', '.join(words.values())})"]
+        unended.append(f"COALESCE({status}, '') NOT IN ({self._words(ended=True)})")
+        if self.reader.library:
+            return unended[-1:]
+        return [f"({' AND '.join(unended)})", f"{status} IN ({self._words(ended=False)})"]
 
-    def _unset(self, field: JobField) -> str:
+    def _words(self, ended: bool) -> str:
+        """A word that would need quoting is left to the reader to judge."""
+        states = self.reader.states.items()
+        words = (word for word, state in states if (state in ENDINGS) == ended)
+        return ", ".join(f"'{word}'" for word in words if re.fullmatch(r"[\w .-]+", word))
+
+    def _ended_since(self, field: Field, since: float, is_sweep: bool) -> tuple[str, list[object]]:
+        condition, values = self._not_before(self._column[field], self._type_of(field), since)
+        if not (is_sweep and (side := self._selection.sides.get(field))):
+            return condition, values
+        # One scan of the side table spares a look-up for every older job. With `+ 0`, the scan
+        # does not go through the index.
+        recent, _ = self._not_before(f"s.{side.columns[field]}", "", since)
+        oldest = f"SELECT min(s.{side.key} + 0) {self._selection.side_rows(field, side)}"
+        return f"(COALESCE(j.id >= ({oldest} AND {recent}), 1 = 0) AND {condition})", values * 2
+
+    def _type_of(self, field: Field) -> str:
+        return self._types.get(self.reader.columns.get(field, ""), "")
+
+    def _unset(self, field: Field) -> str:
         column = self._column[field]
         if isinstance(self._example, datetime):
             return f"{column} IS NULL"
         blank = "''" if isinstance(self._example, str) else "0"
         return f"({column} IS NULL OR {column} = {blank})"
 
-    def _end_times(self) -> list[JobField]:
+    def _end_times(self) -> list[Field]:
         fields = [field for field in _END_TIMES if field in self._column]
-        if "status" in self._column:  # which can end a job without a time of its own
+        if "status" in self._column and not self.reader.library:  # it may end a job by itself
             fields.append("updated_at" if "updated_at" in self._column else "started_at")
         return fields
 
-    def _not_before(self, field: JobField, since: float) -> tuple[str, list[object]]:
+    def _not_before(self, column: str, column_type: str, since: float) -> tuple[str, list[object]]:
         """The bare column against a value of its own kind, so that an index can serve."""
         example, mark = self._example, self._server.mark
-        condition = f"{self._column[field]} >= {mark}"
+        condition = f"{column} >= {mark}"
         local = datetime.fromtimestamp(int(since), self._zone)
         if isinstance(example, datetime):
-            return condition, [self._server.moment(local, self._types[self.reader.columns[field]])]
+            return condition, [self._server.moment(local, column_type)]
         if not isinstance(example, str) or "-" not in example:
             unit = round(float(example) / from_epoch(float(example)))
             return condition, [
@@ -112,13 +138,13 @@ class JobTable:
         day = (local - timedelta(days=1)).date().isoformat()  # text sorts by day in any spelling
         if not isinstance(self._server, Sqlite):
             return condition, [day]
-        exact = f"COALESCE(julianday({self._column[field]}) >= julianday(?), 1)"
+        exact = f"COALESCE(julianday({column}) >= julianday(?), 1)"
         bound = local.replace(tzinfo=None) if _is_zoneless(example) else local
         return f"({condition} AND {exact})", [day, bound.isoformat(" ")]
 
     def _checked(self, stamps: list[object]) -> object:
         """The first that is a time, once its zone is beyond doubt."""
-        column, mistake = self.reader.columns["queued_at"], self._server.address.mistake
+        column, mistake = self.reader.columns.get("queued_at"), self._server.address.mistake
         stamp = next(filter(_is_time, stamps), None)
         if stamp is None:
             raise mistake(f"{column} holds {shown(stamps[0])}, not a time; set queued_at=COLUMN")
@@ -127,7 +153,7 @@ class JobTable:
         ahead = Times(UTC)[stamp] - self._server.now()
         if ahead > MOST_AHEAD:
             doubt = f"its newest row would be {duration(ahead)} in the future in UTC"
-        elif self._server.off_utc:
+        elif self._server.off_utc and not self.reader.library:  # those write UTC
             doubt = "the server is not set to UTC"
         else:
             return stamp
