@@ -1,9 +1,10 @@
-"""A real Prometheus, holding given history, scraping given targets, or both."""
+"""A real Prometheus, with given history or targets, and a real VictoriaMetrics."""
 
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 from rigs.databases import Database
 from rigs.process import HOST, Process, answers, free_port, program, run, scratch
@@ -37,4 +38,17 @@ def prometheus(
         ]
         url = f"http://{address}"
         with Process(command, folder / "server.log", lambda: answers(f"{url}/-/ready")) as process:
+            yield Database(url, process)
+
+
+@contextmanager
+def victoria_metrics(history: str) -> Iterator[Database]:
+    """`history` is Prometheus text with timestamps."""
+    server, address = program("victoria-metrics", "victoria-metrics"), f"{HOST}:{free_port()}"
+    with scratch("victoria-metrics") as folder:
+        url = f"http://{address}"
+        command = [server, f"-storageDataPath={folder / 'data'}", f"-httpListenAddr={address}"]
+        with Process(command, folder / "server.log", lambda: answers(f"{url}/health")) as process:
+            urlopen(f"{url}/api/v1/import/prometheus", history.encode()).close()
+            urlopen(f"{url}/internal/force_flush").close()
             yield Database(url, process)

@@ -99,14 +99,21 @@ class Decoder:
         alone = self.tally.formats.keys() <= {*fast_path.FORMATS, FIREHOSE}
         return alone and not self._context.mapper.has_second_bests
 
-    def sample(
-        self, name: str, labels: Mapping[str, str], ts: float, value: float
-    ) -> Sample | None:
-        """A Prometheus point."""
-        context = self._context
-        context.begin(name, ts)
-        context.each([labels], lambda labels: context.point(name, labels, ts, value))
-        return self._only()
+    def series(
+        self, labels: Mapping[str, str], points: Iterable[tuple[float, float]]
+    ) -> list[Record]:
+        """A Prometheus series, unless nothing would watch it."""
+        context, name = self._context, labels["__name__"]
+        context.begin(name, 0.0)
+        try:
+            named = context.lookup(name, labels)
+        except MALFORMED as error:
+            context.reject(why(error))
+            return []
+        for ts, value in points:
+            context.add(named, ts, value)
+        records = context.take()
+        return [] if named.unknown else records
 
     def query_result(self, name: str, results: Iterable[Json]) -> list[Record]:
         """The series that answer a user's PromQL query. `name` is for those that have none."""
@@ -132,7 +139,4 @@ class Decoder:
             [statistics],
             lambda point: cloudwatch.read_point(name, dimensions, cluster, ts, point, context),
         )
-        return self._only()
-
-    def _only(self) -> Sample | None:
-        return next((r for r in self._context.take() if isinstance(r, Sample)), None)
+        return next((r for r in context.take() if isinstance(r, Sample)), None)

@@ -18,6 +18,7 @@ from stallwatch.schemas.phrases import duration, listing
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Time
+from stallwatch.service.backfill import CatchUpProgress
 from stallwatch.service.server import Answer, Pages, verdict
 from stallwatch.service.sources import LiveSources, ThrottledWarning
 from stallwatch.shards.shard import MOST_SUBJECTS
@@ -47,6 +48,7 @@ class Health:
         self._refused = ThrottledWarning(
             f"refused %s of new subjects, past the limit of {MOST_SUBJECTS:,}"
         )
+        self._progress = CatchUpProgress()
         self._faults = 0
         self._fault_logged: dict[str, float] = {}  # by place in our code
 
@@ -63,6 +65,8 @@ class Health:
         if not self.caught_up and self.clock >= time.time() - self._usual_lag:
             self.caught_up = True
             log.info("Up to date, having read %s", reading_words(self._sources.total()))
+        elif not self.caught_up:
+            self._progress.show(self.clock)
 
     def _note_fault(self, subject: Subject, fault: str) -> None:
         self._faults += 1

@@ -78,7 +78,7 @@ class Service:
             refuse_loops([*settings.sources, *settings.to], [settings.rejects])
             self._rejects = RejectsTopic(settings.rejects, settings)
             self._sources.on_reject = self._rejects.add
-        feeds = self._sources.open({}) if self._is_new else None
+        feeds = self._sources.open({}, backfill=True) if self._is_new else None
         self._intake = Intake(lambda saved: feeds or self._sources.open(saved), settings.time)
         self._intake.new_policies = lambda: (new := reloader.news()) and judging(new)
         self._rolling = RollingRecorder(self._intake, record, settings) if record else None

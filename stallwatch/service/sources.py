@@ -16,6 +16,7 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.settings import Settings
+from stallwatch.service.backfill import backfill_start
 from stallwatch.sources.feed import Feed
 from stallwatch.sources.files.source import STDIN
 from stallwatch.sources.finite import what_was_seen
@@ -58,7 +59,8 @@ class LiveSources:
         if twice := [name for name in names if names.count(name) > 1]:
             raise UserError(f"{twice[0]} is named twice; tell the two apart with ?cluster=NAME")
 
-    def open(self, positions: dict[str, Any]) -> list[Feed]:
+    def open(self, positions: dict[str, Any], backfill: bool = False) -> list[Feed]:
+        """With `backfill`, and no time to start at, each begins as early as there is time for."""
         feeds: list[Feed] = []
         if files := [source for source in self._settings.sources if not is_live(source)]:
             feeds.append(self._files(files, positions.get(Spool.name)))
@@ -67,8 +69,12 @@ class LiveSources:
             # A decoder each, since pollers use theirs on threads of their own.
             tally = self.tallies[name] = Tally(partial(self._reject, name), partial(log.info, "%s"))
             decoder, position = Decoder(self._settings.input, tally), positions.get(name)
-            module = module_for(source)
-            feeds.append(module.follow(source, self._settings, decoder, self._since, position))
+            since = self._since
+            if backfill and since is None:
+                since = backfill_start(source, self._settings, tally)
+            feeds.append(
+                module_for(source).follow(source, self._settings, decoder, since, position)
+            )
         return feeds
 
     def _files(self, files: list[str], position: float | None) -> Spool:

@@ -1,6 +1,6 @@
 """From what a person typed to the module that reads it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from importlib import import_module
 from typing import Any, Protocol, cast
 
@@ -9,6 +9,7 @@ from stallwatch.io.urls import Address, is_path, public_name
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
+from stallwatch.sources.backfill import Estimate, Trial
 from stallwatch.sources.feed import Feed
 
 MODULES = {
@@ -28,6 +29,8 @@ MODULES = {
     "sqs": "aws.sqs",
 }
 NAMED_BY_URL = ("redis.sidekiq", "sql.source", "kafka.groups")
+
+Estimator = Callable[[str, Settings, Decoder, Trial], Generator[Estimate, None, None]]
 
 
 class SourceModule(Protocol):
@@ -61,3 +64,8 @@ def module_for(source: str) -> SourceModule:
         known = ", ".join(f"{each}://" for each in MODULES)
         raise UserError(f"{public_name(source)}: a source is a file, a folder, - or one of {known}")
     return cast(SourceModule, import_module(f"stallwatch.sources.{name}"))
+
+
+def estimator_for(source: str) -> Estimator | None:
+    """Only a source that has a past has one."""
+    return getattr(module_for(source), "estimates", None)

@@ -99,10 +99,10 @@ class PolledFeed:
         return batches
 
     def _at_own_times(self, records: list[Record]) -> list[Batch]:
-        now, batches = time.time(), []
+        now, delay, batches = time.time(), self._poller.delay, []
         for _, tick in groupby(records, lambda record: math.ceil(record.ts / self._tick)):
             together = list(tick)
-            batches.append(Batch(together, self._advance(min(together[-1].ts, now))))
+            batches.append(Batch(together, self._advance(min(together[-1].ts + delay, now))))
         return batches
 
     def _advance(self, to: float) -> float:
@@ -110,7 +110,7 @@ class PolledFeed:
         return self.clock
 
     def _run(self) -> None:
-        retry, caught_up = FIRST_RETRY, False
+        retry, caught_up, took = FIRST_RETRY, False, math.inf
         while not self._closed.is_set():
             began = time.monotonic()
             try:
@@ -120,6 +120,9 @@ class PolledFeed:
                 self._closed.wait(retry * random.uniform(0.75, 1))
                 retry = min(retry * 2, LONGEST_RETRY)
                 continue
+            before, took = took, time.monotonic() - began
+            if not caught_up and self._poller.interval < took < before / 2:
+                continue  # what came in the meantime is past too, or it would look like silence
             if not caught_up:
                 self._hand_over(None)
             retry, caught_up = FIRST_RETRY, True
@@ -132,7 +135,7 @@ class PolledFeed:
         self._asking_since = time.monotonic()
         for records in self._poller.poll():
             self._failing_since = self._asking_since = math.inf
-            self.problem = None
+            self.problem = self._poller.incomplete
             records.sort(key=lambda record: record.ts)
             self._hand_over(_Page(records, self._poller.cursor))
             if self._closed.is_set():

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
 from stallwatch.io.urls import Address
+from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.schemas.records import DEFAULT_CLUSTER, Batch, JobEvent, Record, Sample
 from stallwatch.schemas.settings import Settings
+from stallwatch.sources.backfill import LONGEST_BACKFILL, Estimate, Trial
 
 CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 30
@@ -32,7 +34,7 @@ class ReadRequest:
     cursor: Any = None
 
     def start(self) -> float:
-        """Unless told: a day to look back on, or an hour so that a service is soon watching."""
+        """Unless told: a day for a replay, or an hour for a source that is followed."""
         if self.since is not None:
             return self.since
         return time.time() - (HOUR if self.live else DAY)
@@ -45,6 +47,10 @@ class Poller(ABC):
     """Where the first poll begins, for a source that has a past."""
     gapless = False
     """Whether it can still tell all that it would have told while nobody was asking."""
+    delay = 0.0
+    """How long after its own time a record can be had."""
+    incomplete: str | None = None
+    """Why the last page lacks part of what was asked for."""
 
     def __init__(self, request: ReadRequest, interval: float) -> None:
         self.request, self.address = request, request.address
@@ -68,6 +74,10 @@ class Poller(ABC):
     @abstractmethod
     def close(self) -> None:
         """Drops connections. A later poll makes new ones."""
+
+    def estimates(self, trial: Trial) -> Iterator[Estimate]:
+        """What its past costs, from the latest start to the earliest."""
+        return iter(())
 
     def counted(self, records: list[Record], source_format: str) -> list[Record]:
         """Enters in the tally what did not pass through the decoder."""
@@ -99,6 +109,27 @@ def read_once(
                 yield Batch(page[early:])
     except Exception as error:
         raise poller.address.mistake(poller.address.explain(error)) from None
+    finally:
+        poller.close()
+
+
+def estimate_backfill(
+    kind: Callable[[ReadRequest], Poller],
+    url: str,
+    settings: Settings,
+    decoder: Decoder,
+    trial: Trial,
+) -> Generator[Estimate, None, None]:
+    """Raises UserError for a mistake, and ConnectionError for an outage."""
+    since = time.time() - LONGEST_BACKFILL
+    poller: Poller = kind(ReadRequest(Address(url), settings, decoder.tally, since, live=True))
+    try:
+        poller.check()
+        yield from poller.estimates(trial)
+    except UserError as error:
+        raise poller.address.mistake(poller.address.explain(error)) from None
+    except Exception as error:
+        raise ConnectionError(poller.address.explain(error)) from None
     finally:
         poller.close()
 

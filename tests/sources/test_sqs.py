@@ -3,7 +3,6 @@ import os
 import time
 import urllib.request
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import boto3
 import pytest
@@ -140,14 +139,13 @@ def test_following_picks_up_a_queue_that_wakes_late_and_repeats_nothing(aws):
     assert [sample.value for sample in sent] == [1, 2, 3]
 
 
-def test_a_period_is_read_only_once_it_has_stopped_filling(aws, monkeypatch):
+def test_a_period_is_read_only_once_it_has_stopped_filling(aws):
     reader = CloudWatch(aws.cloudwatch, {})
     metric = Metric("AWS/SQS", "NumberOfMessagesSent", (("QueueName", "orders"),), "sum")
 
     def read_at(seconds):
-        monkeypatch.setattr(cloudwatch, "time", SimpleNamespace(time=lambda: aws.minute + seconds))
-        pages = reader.pages([metric], aws.minute - 600)
-        return [value for points, _ in pages for _, _, value in points]
+        start, now = aws.minute - 600, aws.minute + seconds
+        return [point[2] for point in reader.final(reader.points([metric], start, now), start, now)]
 
     aws.put(metric.name, 0, 10, QueueName="orders")
     assert read_at(20) == read_at(50) == read_at(80) == []

@@ -1,19 +1,20 @@
 """One-minute points from CloudWatch, each read once, and only when its period is complete."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import Any, NamedTuple, TypeVar
 
-from stallwatch.schemas.policy import DAY, MINUTE
+from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 
 KEPT_FOR = 15 * DAY
 """After this, CloudWatch merges one-minute points."""
-LATEST = 20 * MINUTE
-"""A queue that wakes can report 15 minutes late."""
+LOOK_BACK = 45 * MINUTE
+"""Of each poll. A queue that wakes can report 15 minutes late, the rest shows what is usual, and
+AWS charges the same for any length."""
+PRICE = 0.01 / 1000  # dollars for each metric in each call
 SETTLED = 3 * MINUTE
 """After its period ends, a point is final at this age, or from a minute on once it stops moving."""
 MOST_QUERIES = 500  # in one call
@@ -26,6 +27,10 @@ class Metric(NamedTuple):
     name: str
     dimensions: tuple[tuple[str, str], ...]
     statistic: str
+
+    @property
+    def queue(self) -> str:
+        return dict(self.dimensions).get("QueueName", "")
 
     @property
     def key(self) -> str:
@@ -54,34 +59,28 @@ class CloudWatch:
         for metric in pages.search("Metrics"):
             yield metric["MetricName"], {d["Name"]: d["Value"] for d in metric["Dimensions"]}
 
-    def pages(self, metrics: list[Metric], start: float) -> Iterator[tuple[list[Point], float]]:
-        """New and final points from `start` on, and the time that each page reaches."""
-        span = MINUTE * min(1440, max(30, PAGE_POINTS // max(1, len(metrics))))
-        now, start = time.time(), start // MINUTE * MINUTE
+    def points(self, metrics: list[Metric], start: float, end: float) -> list[Point]:
+        """All that there are, final or not, oldest first."""
         calls = [metrics[n : n + MOST_QUERIES] for n in range(0, len(metrics), MOST_QUERIES)]
-        while start < now:
-            end = min(start + span, math.ceil(now / MINUTE) * MINUTE)
-            points = side_by_side(partial(self._fetch, start, end), calls)
-            points.sort(key=lambda point: point[1])
-            final = self._final(points, now)
-            self.sent = {key: ts for key, ts in self.sent.items() if ts >= start - 2 * LATEST}
-            yield final, min(end, now)
-            start = end
+        fetch = partial(self._fetch, start // MINUTE * MINUTE, math.ceil(end / MINUTE) * MINUTE)
+        return sorted(side_by_side(fetch, calls), key=lambda point: point[1])
 
-    def _final(self, points: list[Point], now: float) -> list[Point]:
+    def final(self, points: list[Point], start: float, now: float) -> list[Point]:
+        """Those that are new, and whose minute is complete. None is asked for before `start`."""
         final, held = [], set()
-        earlier, self._filling = self._filling, {}
         for metric, ts, value in points:
             if ts <= self.sent.get(metric.key, -math.inf):
                 continue
             age = now - (ts + MINUTE)
-            still = age >= MINUTE and earlier.get((metric, ts)) == value
+            still = age >= MINUTE and self._filling.get((metric, ts)) == value
             if metric not in held and (still or age >= SETTLED):
                 self.sent[metric.key] = ts
                 final.append((metric, ts, value))
             else:
                 held.add(metric)
                 self._filling[metric, ts] = value
+        self.sent = {key: ts for key, ts in self.sent.items() if ts >= start - 2 * LOOK_BACK}
+        self._filling = {key: v for key, v in self._filling.items() if key[1] > now - 2 * SETTLED}
         return final
 
     def _fetch(self, start: float, end: float, metrics: list[Metric]) -> list[Point]:
@@ -98,6 +97,11 @@ class CloudWatch:
             for at, value in zip(result["Timestamps"], result["Values"], strict=True):
                 points.append((metric, at.timestamp(), value))
         return points
+
+
+def page_span(metrics: int) -> float:
+    """Longer than LOOK_BACK, so that a poll pays for one page."""
+    return min(DAY, max(HOUR, PAGE_POINTS // max(1, metrics) * MINUTE))
 
 
 def side_by_side(call: Callable[[_T], list[_R]], items: list[_T]) -> list[_R]:

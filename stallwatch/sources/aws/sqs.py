@@ -1,5 +1,6 @@
 """SQS queues and MSK clusters: numbers from CloudWatch, and settings from the queues themselves."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator
@@ -13,14 +14,36 @@ from stallwatch.formats.mapping.labels import Labels
 from stallwatch.formats.mapping.mapper import Mapper
 from stallwatch.formats.names.cloudwatch import SQS, statistics_for
 from stallwatch.io.drivers import driver
-from stallwatch.schemas.policy import HOUR, MINUTE
+from stallwatch.schemas.phrases import count, duration
+from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 from stallwatch.schemas.records import Record, Sample
-from stallwatch.sources.aws.cloudwatch import KEPT_FOR, LATEST, CloudWatch, Metric
+from stallwatch.schemas.vocabulary import Queue
+from stallwatch.sources.aws.cloudwatch import (
+    KEPT_FOR,
+    LOOK_BACK,
+    PRICE,
+    SETTLED,
+    CloudWatch,
+    Metric,
+    Point,
+    page_span,
+)
+from stallwatch.sources.aws.schedule import Schedule
 from stallwatch.sources.aws.sqs_queues import SqsQueues
+from stallwatch.sources.backfill import Estimate, Trial, by_sampling
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import CONNECT_TIMEOUT, READ_TIMEOUT, Poller, ReadRequest, read_once
+from stallwatch.sources.poller import (
+    CONNECT_TIMEOUT,
+    READ_TIMEOUT,
+    Poller,
+    ReadRequest,
+    estimate_backfill,
+    read_once,
+)
 
-SURVEY_EVERY = 10 * MINUTE
+log = logging.getLogger(__name__)
+
+DISCOVER_EVERY = 10 * MINUTE
 _REFUSALS = ("AccessDenied", "InvalidClientTokenId", "Signature", "ExpiredToken", "Unrecognized")
 _KEYS = {"sum": "sum", "maximum": "max", "average": "average"}
 
@@ -28,6 +51,7 @@ _KEYS = {"sum": "sum", "maximum": "max", "average": "average"}
 class Sqs(Poller):
     start: float
     gapless = True
+    delay = MINUTE + SETTLED
 
     def __init__(self, request: ReadRequest) -> None:
         super().__init__(request, interval=MINUTE)
@@ -45,7 +69,8 @@ class Sqs(Poller):
         self._mapper = Mapper(self.input)
         self._account = ""
         self._metrics: list[Metric] = []
-        self._surveyed = -math.inf
+        self._discovered = -math.inf
+        self._schedule = Schedule(self.interval)
 
     def check(self) -> None:
         with self._mistakes():
@@ -57,25 +82,58 @@ class Sqs(Poller):
         with self._mistakes():
             self._connect()
             start = self.start if self.cursor is None else self._resumed(self.start)
-            described, surveyed, began = [], self._surveyed, time.time()
-            if began - surveyed >= SURVEY_EVERY:
-                described = self._survey(self.cursor["until"] if self.cursor else start)
-                surveyed = time.time()
-            for points, reached in self._cloudwatch.pages(self._metrics, start):
-                records: list[Record] = [*filter(None, (self._sample(*point) for point in points))]
+            described, discovered, began = [], self._discovered, time.time()
+            if began - discovered >= DISCOVER_EVERY:
+                ts = self.cursor["until"] if self.cursor else start
+                described = self.counted(self._sqs.described(self._discover(ts), ts), "SQS API")
+                discovered = time.time()
+            for points, reached in self._pages(start, time.time()):
+                records = self._samples(points)
                 self.request.tally.formats["CloudWatch API"] += 1
                 self.cursor = {"until": reached, "sent": dict(self._cloudwatch.sent)}
                 if records and not self.request.live:  # a replay begins with its first metric
                     described = [replace(r, ts=max(r.ts, records[0].ts)) for r in described]
                 if records or self.request.live or reached >= began:
-                    records, described, self._surveyed = described + records, [], surveyed
+                    records, described, self._discovered = described + records, [], discovered
                 yield records
+
+    def estimates(self, trial: Trial) -> Iterator[Estimate]:
+        def read_until(end: float) -> tuple[list[Record], float]:
+            span = min(2 * HOUR, page_span(len(self._metrics)))
+            return self._samples(self._cloudwatch.points(self._metrics, end - span, end)), span
+
+        with self._mistakes():
+            self._discover(self.start)
+            yield from by_sampling(read_until, trial)
 
     def close(self) -> None:
         """boto3 replaces broken connections by itself."""
 
+    def _pages(self, start: float, now: float) -> Iterator[tuple[list[Point], float]]:
+        """New and final points from `start` on, and the time that each page reaches."""
+        span, start = page_span(len(self._metrics)), start // MINUTE * MINUTE
+        is_present = self.cursor is not None and now - start <= HOUR
+        while start < now:
+            end = min(start + span, now)
+            if is_present:
+                points = self._due_points(start, end)
+            else:
+                points = self._cloudwatch.points(self._metrics, start, end)
+            yield self._cloudwatch.final(points, start, now), end
+            start = end
+
+    def _due_points(self, start: float, end: float) -> list[Point]:
+        due = self._schedule.next_poll(self._metrics)
+        points = self._cloudwatch.points(due, start, end)
+        unusual, asked = self._schedule.observe(due, points), set(due)
+        rest = [m for m in self._metrics if m.queue in unusual and m not in asked]
+        return points + self._cloudwatch.points(rest, start, end)
+
+    def _samples(self, points: list[Point]) -> list[Record]:
+        return [sample for point in points if (sample := self._sample(*point))]
+
     def _resumed(self, earliest: float) -> float:
-        return max(earliest, float(self.cursor["until"]) - LATEST)
+        return max(earliest, float(self.cursor["until"]) - LOOK_BACK)
 
     def _connect(self) -> None:
         if self._account:
@@ -99,8 +157,8 @@ class Sqs(Poller):
         self.cluster = self.address.stated_cluster or f"{self._account}/{self.address.host}"
         self._sqs = SqsQueues(sqs, self._queues, self.cluster, self.request.tally)
 
-    def _survey(self, ts: float) -> list[Record]:
-        """Chooses the metrics to read, and describes the queues."""
+    def _discover(self, ts: float) -> dict[str, str]:
+        """Chooses the metrics to read from `ts` on, and returns the queues' URLs."""
         urls = self._sqs.urls()
         # The past has queues that are gone. A service pays for no metric that has gone quiet.
         recent = self.request.live and time.time() - ts < 2 * HOUR
@@ -110,16 +168,35 @@ class Sqs(Poller):
             names.update(
                 filter(self._queues.match, (found.get("QueueName", "") for _, found in listed))
             )
-        wanted = [("AWS/SQS", row.name, {"QueueName": name}) for name in names for row in SQS]
+        wanted = [
+            ("AWS/SQS", each, {"QueueName": name}) for name in names for each in _needed(name)
+        ]
         for name, found in self._cloudwatch.listed("AWS/Kafka", recent) if self._msk else ():
             if self._msk.match(found.get("Cluster Name", "")):
                 wanted.append(("AWS/Kafka", name, found))
+        is_first = not self._metrics
         self._metrics = sorted({metric for each in wanted if (metric := self._metric(*each))})
         if not self._metrics:
             raise LookupError(
                 f"account {self._account} has no such queue or cluster in this region"
             )
-        return self.counted(self._sqs.described(urls, ts), "SQS API")
+        if is_first:
+            self._tell_cost(time.time() - ts)
+        return urls
+
+    def _tell_cost(self, past: float) -> None:
+        metrics = len(self._metrics)
+        once = math.ceil(past / page_span(metrics)) * metrics * PRICE
+        monthly = self._schedule.calm_share(self._metrics) * 30 * DAY / self.interval * PRICE
+        # A first run sizes its past with a poller of its own, and a note is told only once.
+        tell = self.request.tally.note if self.request.live else log.info
+        if self.request.live:
+            tell(
+                f"{self.address.name}: AWS will charge about ${monthly:,.2f} a month for polling "
+                f"{count(metrics, 'metric')}: less for idle queues, more during trouble"
+            )
+        if self.cursor is None:
+            tell(f"{self.address.name}: {duration(past)} of its past cost ${max(once, 0.01):,.2f}")
 
     def _metric(self, namespace: str, name: str, dimensions: dict[str, str]) -> Metric | None:
         row = self._mapper.row_for(f"{namespace} {name}", Labels(dimensions))
@@ -151,4 +228,11 @@ class Sqs(Poller):
             raise self.address.mistake(f"{error}; set up AWS as for its own CLI") from None
 
 
+def _needed(queue: str) -> list[str]:
+    """Nothing is judged by delayed messages, and by empty receives only a blocked FIFO group."""
+    useless = {Queue.DELAYED} if queue.endswith(".fifo") else {Queue.DELAYED, Queue.EMPTY_POLLS}
+    return [row.name for row in SQS if row.signal not in useless]
+
+
 history, follow = partial(read_once, Sqs), partial(PolledFeed, Sqs)
+estimates = partial(estimate_backfill, Sqs)

@@ -1,21 +1,23 @@
 """A Kafka topic, only ever read. Bytewax's own source skips expired offsets without a word."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 from msgspec.structs import replace
 
 from stallwatch.formats.decoder import Decoder
 from stallwatch.io.kafka.reading import bounds, messages_until
 from stallwatch.io.kafka.topic import Topic
 from stallwatch.schemas.policy import HOUR
-from stallwatch.schemas.records import Batch
+from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Settings
+from stallwatch.sources.backfill import SAMPLE_RECORDS, Estimate, Trial, starts
 from stallwatch.sources.feed import Feed
-from stallwatch.sources.kafka.feed import KafkaFeed, decoded, stamp_of
+from stallwatch.sources.kafka.feed import KafkaFeed, all_decoded, decoded, stamp_of
 
 # A Kafka timestamp further than this from the record's own time marks a backfill or a bad clock.
 LONGEST_DELAY = HOUR
@@ -26,10 +28,10 @@ def history(url: str, settings: Settings, decoder: Decoder, since: float | None)
     topic = Topic(url, settings)
     decoder = _for_cluster(topic, settings, decoder)
     with closing(topic.consumer()) as consumer:
-        starts, ends = bounds(topic, consumer, since)
-        if leaderless := starts.keys() - ends.keys():
+        firsts, ends = bounds(topic, consumer, since)
+        if leaderless := firsts.keys() - ends.keys():
             raise topic.address.mistake(f"partition {min(leaderless)} has no leader")
-        consumer.assign([TopicPartition(topic.topic, n, start) for n, start in starts.items()])
+        consumer.assign([TopicPartition(topic.topic, n, first) for n, first in firsts.items()])
         now = time.time()
         for message in messages_until(ends, topic, consumer):
             stamp = stamp_of(message)
@@ -48,10 +50,48 @@ def follow(
     topic = Topic(url, settings)
     consumer = topic.consumer()
     if position is None:
-        starts, _ = bounds(topic, consumer, since)
-        position = None, [(number, offset, None) for number, offset in starts.items()]
+        firsts, _ = bounds(topic, consumer, since)
+        position = None, [(number, offset, None) for number, offset in firsts.items()]
     decoder = _for_cluster(topic, settings, decoder)
     return KafkaFeed(topic, consumer, decoder, settings.time, position)
+
+
+def estimates(
+    url: str, settings: Settings, decoder: Decoder, trial: Trial
+) -> Generator[Estimate, None, None]:
+    """Offsets tell how many messages there are, and the newest of those what each one costs."""
+    topic = Topic(url, settings)
+    with closing(topic.consumer()) as consumer:
+        oldest, ends = bounds(topic, consumer, 0)
+        held = {number: range(oldest[number], end) for number, end in ends.items()}
+        newest, seconds_each = _sample(topic, consumer, held, decoder, trial)
+        consumer.unassign()  # or each question would wait behind a fetch
+        for start in starts(newest) if seconds_each else ():
+            firsts = topic.offsets(consumer, list(ends), start)
+            messages = sum(ends[n] - first for n, first in firsts.items() if first >= 0)
+            yield Estimate(start, messages * seconds_each)
+
+
+def _sample(
+    topic: Topic, consumer: Consumer, held: dict[int, range], decoder: Decoder, trial: Trial
+) -> tuple[float, float]:
+    """The time of the newest message, and the seconds that one takes."""
+    now, each = time.time(), 1
+    while True:  # more each time, since a message may hold one record or a whole scrape
+        tails = {number: offsets[-each:] for number, offsets in held.items() if offsets}
+        consumer.assign([TopicPartition(topic.topic, n, tail.start) for n, tail in tails.items()])
+        found = messages_until({n: tail.stop for n, tail in tails.items()}, topic, consumer)
+        arrivals = [(min(stamp_of(message), now), message) for message in found]
+        began = time.monotonic()
+        records: list[Record] = all_decoded(arrivals, decoder)
+        decoding, size = time.monotonic() - began, max(len(records), len(arrivals))
+        if size >= SAMPLE_RECORDS / 2 or all(len(offsets) <= each for offsets in held.values()):
+            break
+        each = math.ceil(each * SAMPLE_RECORDS / max(size, len(tails)))
+    if not arrivals:
+        return now, 0
+    # Taking a message from the client costs about as much as decoding it.
+    return max(at for at, _ in arrivals), (2 * decoding + trial(records)) / len(arrivals)
 
 
 def _for_cluster(topic: Topic, settings: Settings, decoder: Decoder) -> Decoder:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.records import Record
+from stallwatch.sources.backfill import SAMPLE_RECORDS, Estimate, Trial, by_sampling
 from stallwatch.sources.http_client import TooLargeError
 from stallwatch.sources.poller import Poller, ReadRequest
 from stallwatch.sources.prometheus.api import PrometheusApi
@@ -43,20 +44,36 @@ class PrometheusQuery(Poller):
         while (first := -(-self._next // step)) <= last:
             end = min(first + self._page - 1, last)
             try:
-                found = self._api.result(self._query, first * step, end * step, step)
+                records = self._read(first * step, end * step)
             except TooLargeError:
                 if self._page == 1:
                     raise
                 self._page = self._longest_page = self._page // 2
                 continue
-            self.request.tally.formats["Prometheus query API"] += 1
-            results = ({"metric": raw.metric, "values": raw.values} for raw in found)
-            records = self.decoder.query_result(self._name, results)
             self._next = (end + 0.5) * step
             self.cursor = {"next": self._next}
             yield records
-            fit = PAGE_POINTS // max(1, len(found))
+            fit = PAGE_POINTS * self._page // max(1, len(records))
             self._page = max(1, min(fit, self._page * 2, self._longest_page))
+
+    def estimates(self, trial: Trial) -> Iterator[Estimate]:
+        def read_until(end: float) -> tuple[list[Record], float]:
+            steps = FIRST_PAGE
+            records = self._read(end - (steps - 1) * self.interval, end)
+            if (more := min(LONGEST_PAGE, SAMPLE_RECORDS * steps // max(1, len(records)))) > steps:
+                steps, records = more, self._read(end - (more - 1) * self.interval, end)
+            return records, steps * self.interval
+
+        return by_sampling(read_until, trial, PAST)
 
     def close(self) -> None:
         self._api.close()
+
+    def _read(self, start: float, end: float) -> list[Record]:
+        self._api.warning = None
+        found = self._api.result(self._query, start, end, self.interval)
+        if self._api.warning:  # a sum over some of the stores is wrong, not just short
+            raise ConnectionError(self._api.warning)
+        self.request.tally.formats["Prometheus query API"] += 1
+        results = ({"metric": raw.metric, "values": raw.values} for raw in found)
+        return self.decoder.query_result(self._name, results)

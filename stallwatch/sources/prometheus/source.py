@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from stallwatch.schemas.policy import HOUR, MINUTE
-from stallwatch.schemas.records import Record, Sample, System
+from stallwatch.schemas.policy import DAY, HOUR, MINUTE
+from stallwatch.schemas.records import Freeze, Record, Subject
+from stallwatch.sources.backfill import SAMPLE_RECORDS, Estimate, Trial, by_sampling
 from stallwatch.sources.http_client import TooLargeError
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import Poller, ReadRequest, read_once
+from stallwatch.sources.poller import Poller, ReadRequest, estimate_backfill, read_once
 from stallwatch.sources.prometheus.api import PrometheusApi, RawSeries
 from stallwatch.sources.prometheus.query import PrometheusQuery
 
@@ -19,6 +20,7 @@ SHORTEST_PAGE, FIRST_PAGE, LONGEST_PAGE = 15.0, 5 * MINUTE, HOUR
 LATEST = 20 * MINUTE
 """CloudWatch exporters stamp their samples up to about this far in the past."""
 NAMES_EVERY = MINUTE
+GOOGLE_PRICE = 0.5e-6  # dollars for each series in each answer
 
 
 class Prometheus(Poller):
@@ -38,6 +40,8 @@ class Prometheus(Poller):
         self._page, self._longest_page, self._most_names = FIRST_PAGE, LONGEST_PAGE, 1000
         self._newest_of_name = dict(self._sent_before)
         self._newest: dict[frozenset[tuple[str, str]], float] = {}
+        self._last_subjects: set[Subject] = set()
+        self._has_told_cost = False
 
     def check(self) -> None:
         self._list_names(time.time())
@@ -54,7 +58,7 @@ class Prometheus(Poller):
         look_back = self._until is not None
         while True:
             begin = self.start if self._until is None else self._until
-            end = min(begin + self._page, now)
+            end, self._api.warning = min(begin + self._page, now), None
             try:
                 found = list(self._fetch(begin, end, look_back))
             except TooLargeError:
@@ -62,6 +66,10 @@ class Prometheus(Poller):
                     raise
                 continue
             records, self._until, look_back = self._unseen(found, end), end, False
+            if self.request.live and end >= now:
+                self.incomplete = self._api.warning
+            else:
+                records += self._freezes(records, begin)
             self.cursor = {"until": end, "newest": dict(self._newest_of_name)}
             yield records
             if end >= now:
@@ -70,13 +78,55 @@ class Prometheus(Poller):
             self._page = max(SHORTEST_PAGE, min(fit, self._page * 2, self._longest_page))
             self._longest_page = min(LONGEST_PAGE, self._longest_page * 1.02)
 
+    def estimates(self, trial: Trial) -> Iterator[Estimate]:
+        return by_sampling(self._sample_until, trial)
+
     def close(self) -> None:
         self._api.close()
 
     def _list_names(self, now: float) -> None:
         start = self.start if self._until is None else min(self._until, now) - LATEST
-        self._names = sorted(filter(self.decoder.understands, self._api.names(start, now)))
+        self._api.warning = None
+        listed = set(filter(self.decoder.understands, self._api.names(start, now)))
+        self._names = sorted(listed.union(self._names) if self._api.warning else listed)
         self._names_until = now
+
+    def _sample_until(self, end: float) -> tuple[list[Record], float]:
+        """Ever earlier pages, up to about the size of those that are read."""
+        records: list[Record] = []
+        begin, span = end, 2 * MINUTE
+        while len(records) < SAMPLE_RECORDS and span > 0:
+            try:
+                found = list(self._fetch(begin - span, begin, look_back=False))
+            except TooLargeError:
+                if not self._ask_for_less():
+                    raise
+                continue
+            self._tell_cost(found)
+            for raw in found:
+                records += self.decoder.series(raw.metric, raw.values)
+            begin -= span
+            fitting = (end - begin) * SAMPLE_RECORDS / max(1, len(records))
+            span = min(fitting, self._longest_page - (end - begin))
+        return records, end - begin
+
+    def _tell_cost(self, found: list[RawSeries]) -> None:
+        if self._api.exact_names and self.request.live and found and not self._has_told_cost:
+            self._has_told_cost = True
+            monthly = len(found) * 30 * DAY / self.interval * GOOGLE_PRICE
+            self.request.tally.note(
+                f"{self.address.name}: if this is Google's service, which charges for each series "
+                f"read, polling costs about ${monthly:,.0f} a month; a longer interval= costs less"
+            )
+
+    def _freezes(self, records: list[Record], begin: float) -> list[Record]:
+        """A subject that is not in a partial page of the past has not fallen silent."""
+        before, self._last_subjects = self._last_subjects, {record.subject for record in records}
+        if not self._api.warning:
+            return []
+        self.request.tally.note(f"{self.address.name}: {self._api.warning}")
+        after_its_last = begin + 2 * self.request.settings.time.tick
+        return [Freeze(after_its_last, each) for each in sorted(before - self._last_subjects)]
 
     def _fetch(self, begin: float, end: float, look_back: bool) -> Iterator[RawSeries]:
         by_start = defaultdict(list)
@@ -107,28 +157,21 @@ class Prometheus(Poller):
 
     def _unseen(self, found: list[RawSeries], end: float) -> list[Record]:
         self.request.tally.formats["Prometheus query API"] += 1
+        self._tell_cost(found)
         records: list[Record] = []
         for raw in found:
             key = frozenset(raw.metric.items())
-            name = raw.metric.pop("__name__")
+            name = raw.metric["__name__"]
             newest = self._newest.get(key) or self._sent_before.get(name, -math.inf)
             fresh = [point for point in raw.values if point[0] > newest]
             if not fresh:
                 continue
             self._newest[key] = newest = fresh[-1][0]
             self._newest_of_name[name] = max(newest, self._newest_of_name.get(name, newest))
-            records += self._understood(name, raw.metric, fresh)
+            records += self.decoder.series(raw.metric, fresh)
         horizon = end - LATEST - self._overlap - MINUTE
         self._newest = {key: ts for key, ts in self._newest.items() if ts > horizon}
         return records
-
-    def _understood(
-        self, name: str, labels: dict[str, str], points: list[tuple[float, float]]
-    ) -> Iterator[Sample]:
-        for ts, value in points:
-            sample = self.decoder.sample(name, labels, ts, value)
-            if sample and sample.subject.system != System.OTHER:
-                yield sample
 
 
 def _poller(request: ReadRequest) -> Poller:
@@ -136,3 +179,4 @@ def _poller(request: ReadRequest) -> Poller:
 
 
 history, follow = partial(read_once, _poller), partial(PolledFeed, _poller)
+estimates = partial(estimate_backfill, _poller)

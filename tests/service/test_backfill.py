@@ -1,0 +1,81 @@
+"""What a first run learns from. Trials are given a fixed cost, so that no test depends on speed."""
+
+import logging
+import math
+import time
+
+import pytest
+
+from rigs.prometheus import prometheus
+from stallwatch.formats.tally import Tally
+from stallwatch.schemas.policy import DAY, HOUR, MINUTE
+from stallwatch.schemas.settings import Settings
+from stallwatch.service import backfill
+from stallwatch.service.backfill import BUDGET, CatchUpProgress, backfill_start
+from stallwatch.sources.backfill import STEP
+from tests.conftest import required
+from tests.support.product import depth
+from tests.support.topics import Topic
+
+NOW = int(time.time())
+TIMES = range(NOW - 9 * 86400, NOW - 600, 300)  # and then its exporter went down
+
+
+@pytest.fixture(scope="module")
+def url():
+    past = "".join(f'sidekiq_jobs_waiting_count{{queue="mail"}} 0 {ts}\n' for ts in TIMES)
+    with required(prometheus(history=past)) as server:
+        yield f"prometheus+{server.url}"
+
+
+def affording(records, monkeypatch):
+    monkeypatch.setattr(backfill, "BUDGET", 1e6 * BUDGET)
+    monkeypatch.setattr(backfill, "_trial", lambda _, some: 1e6 * BUDGET * len(some) / records)
+
+
+def span_of(source, *others):
+    start = backfill_start(source, Settings(sources=(source, *others)), Tally())
+    return start and time.time() - start
+
+
+def test_a_first_run_reads_a_week_unless_told_otherwise(url, service):
+    for state, since, read in (("a", [], 7 * 288), ("b", ["--since", "2h"], 24)):
+        running = service(url, *since)
+        running.folder /= state
+        running.folder.mkdir()
+        running.start().says("Up to date")
+        assert running.metric("samples_total") == pytest.approx(read, abs=4)
+        assert ("learning from the last 7 days" in running.log) == (not since)
+        running.stop()
+
+
+def test_sources_share_the_time_that_there_is(url, monkeypatch):
+    affording(2 * 288, monkeypatch)
+    assert 2 * DAY / STEP**2 < span_of(url) < 2 * DAY * STEP
+    assert DAY / STEP**2 < span_of(url, f"{url}?cluster=b", "redis://cache", "-") < DAY * STEP
+
+
+def test_a_source_without_a_past_or_out_of_reach_starts_as_it_can():
+    assert span_of("http://127.0.0.1:1/metrics") is None
+    assert span_of("prometheus+http://127.0.0.1:1") is None
+
+
+def test_a_topic_is_read_from_just_after_what_is_too_much(kafka, monkeypatch):
+    topic = Topic(kafka, partitions=3)
+    flood = [depth(NOW - 3 * DAY + n / 100) for n in range(2000)]
+    hourly = [depth(NOW - hours * HOUR) for hours in range(200, -1, -1)]
+    topic.put(sorted(flood + hourly, key=lambda r: r.ts), lambda r: int(r.ts // HOUR) % 2)
+    affording(10_000, monkeypatch)
+    assert span_of(topic.url) == pytest.approx(7 * DAY, abs=10 * MINUTE)
+    affording(1000, monkeypatch)
+    assert 3 * DAY / STEP < span_of(topic.url) < 3 * DAY
+    assert span_of(Topic(kafka).url) is None
+
+
+def test_progress_is_logged_now_and_then(monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    progress = CatchUpProgress()
+    for seconds, clock in ((0, -math.inf), (0, -4 * DAY), (5, -3.5 * DAY), (10, -3 * DAY + 9)):
+        monkeypatch.setattr(backfill.time, "time", lambda seconds=seconds: NOW + seconds)
+        progress.show(NOW + clock)
+    assert caplog.messages == ["Catching up: 25% of 4 days, about 30 s to go"]
