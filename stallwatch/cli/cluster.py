@@ -26,7 +26,7 @@ peers = click.option(
     "--peers",
     type=addresses,
     metavar="HOST:PORT,...",
-    help="All processes of a cluster, that of `run` first. Whoever reaches them can run code.",
+    help="All processes of a cluster, that of `run` first. Each needs STALLWATCH_TOKEN.",
 )
 
 
@@ -36,17 +36,21 @@ peers = click.option(
 def join(address: str, peers: tuple[str, ...] | None) -> None:
     """Take a share of the work of a `run` on another machine.
 
+    Both need the same secret in STALLWATCH_TOKEN.
+
     \b
     Example:
       on a:  stallwatch run kafka://broker:9092/metrics --peers a:2101,b:2101
       on b:  stallwatch join b:2101 --peers a:2101,b:2101
     """
-    from stallwatch.flows.dataflow import join
+    from stallwatch.cli.worker import work
+    from stallwatch.flows.handshake import Cluster, token_from_environment
 
     if not peers or address not in peers[1:]:
         raise click.UsageError(f"--peers must name {address}, after the address of `run`")
+    cluster = Cluster(peers, token_from_environment())
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: os._exit(0))  # it holds nothing that `run` cannot restore
     log.info("Joining %s", peers[0])
-    join(peers, peers.index(address))
+    work(cluster, peers.index(address))
     log.info("%s has stopped", peers[0])

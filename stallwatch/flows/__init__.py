@@ -1,1 +1,1 @@
-"""The Bytewax wiring, and the only importer of Bytewax."""
+"""The dataflow: its steps, its checkpoints and its processes. The only importer of Bytewax."""

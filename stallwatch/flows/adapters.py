@@ -1,8 +1,7 @@
-"""Our conductor and steps in the shapes that Bytewax expects."""
+"""The coordinator and the steps in the shapes that Bytewax expects."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import Any
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
@@ -10,153 +9,181 @@ from bytewax.operators import StatefulBatchLogic
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
 from stallwatch.flows.control import Control
-from stallwatch.flows.coordinator import DRAWERS, CheckpointCoordinator, Items
-from stallwatch.flows.partitioner import Hand, Packed
-from stallwatch.flows.steps import CorrelatorStep, Deputy, Observer, OrderStep, ShardStep
-from stallwatch.incidents.correlator import DESKS
-from stallwatch.intake.packing import Name
-from stallwatch.schemas.findings import Report
-from stallwatch.schemas.incident import Incident
+from stallwatch.flows.coordinator import STORE_KEYS, CheckpointCoordinator, Items
+from stallwatch.flows.exchange import CORRELATOR, PUBLISHER, Exchange, Item, shard_key
+from stallwatch.flows.observer import Observer, RemoteObserver
+from stallwatch.flows.steps import Correlate, Detect, KeyBySubject
 from stallwatch.schemas.micro_batch import MicroBatch
+from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings
 
 IDLE_NAP, AT_ONCE = timedelta(milliseconds=50), datetime.fromtimestamp(0, UTC)
-Reports = list[MicroBatch[Report]]
+Keyed = tuple[str, Item]
 
 
-class _InFirstProcess:
-    """Only that has a conductor, and a partition is built by a process that lists it."""
+class Process:
+    """What the steps in one process share. Only the first has a coordinator and an observer."""
 
-    parts: tuple[str, ...] = ("all",)
+    def __init__(
+        self,
+        control: Control,
+        secret: bytes | None,
+        coordinator: CheckpointCoordinator | None = None,
+        observer: Observer | None = None,
+        remote_observer: RemoteObserver | None = None,
+    ) -> None:
+        self.control, self.exchange, self.coordinator = control, Exchange(secret), coordinator
+        self.observer, self.remote_observer = observer, remote_observer
+        self.on_connected: Callable[[], None] = lambda: None
+        self._key_by_subject = KeyBySubject()
 
-    def __init__(self, conductor: CheckpointCoordinator | None, control: Control) -> None:
-        self._conductor, self._control = conductor, control
+    def key_by_subject(self, batch: MicroBatch[Record]) -> list[Keyed]:
+        parts = self._key_by_subject.split(batch)
+        return [self.exchange.send(shard_key(part.shard), part) for part in parts]
+
+    def if_first(self, partitions: list[str]) -> list[str]:
+        """Bytewax builds a partition in a process that lists it."""
+        return partitions if self.coordinator else []
+
+
+class Intake(FixedPartitionedSource[Any, None]):
+    def __init__(self, process: Process) -> None:
+        self._process = process
 
     def list_parts(self) -> list[str]:
-        return list(self.parts) if self._conductor else []
+        """Bytewax asks once it has connected, and before it loads, sends or saves any state."""
+        with self._process.control.noting_failure(fatal=True):
+            self._process.on_connected()
+        return self._process.if_first(["all"])
 
-    @property
-    def conductor(self) -> CheckpointCoordinator:
-        assert self._conductor
-        return self._conductor
-
-
-class Source(_InFirstProcess, FixedPartitionedSource[tuple[str, Any], None]):
-    def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_Reader":
-        return _Reader(self.conductor, self._control)
+    def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_IntakePartition":
+        assert self._process.coordinator
+        return _IntakePartition(self._process.coordinator, self._process.control)
 
 
-class _Reader(StatefulSourcePartition[tuple[str, Any], None]):
-    def __init__(self, conductor: CheckpointCoordinator, control: Control) -> None:
-        self._conductor, self._control = conductor, control
-        self._batches = conductor.conduct(lambda: control.stopping)
+class _IntakePartition(StatefulSourcePartition[Any, None]):
+    def __init__(self, coordinator: CheckpointCoordinator, control: Control) -> None:
+        self._coordinator, self._control = coordinator, control
+        self._items = coordinator.items()
 
     def next_batch(self) -> Items:
         with self._control.noting_failure(fatal=False):
-            if (items := next(self._batches, None)) is not None:
+            if (items := next(self._items, None)) is not None:
                 return items
         raise StopIteration  # after a failure, nothing more is saved
 
     def next_awake(self) -> datetime | None:
         """Bytewax counts from before the batch, so "now" would sleep as long as that took."""
-        if self._conductor.waiting:
+        if self._coordinator.waiting:
             return None  # a millisecond
-        return datetime.now(UTC) + IDLE_NAP if self._conductor.resting else AT_ONCE
+        return datetime.now(UTC) + IDLE_NAP if self._coordinator.idle else AT_ONCE
 
     def snapshot(self) -> None:
         return None
 
     def close(self) -> None:
-        if self._conductor.opened:
-            self._conductor.rounds.close()
+        if self._coordinator.opened:
+            self._coordinator.source.close()
 
 
-class Shards(StatefulBatchLogic[Hand | Packed, Reports, None]):
-    """One process's share. The first round brings its settings and states."""
+class _StepLogic(StatefulBatchLogic[Item, Keyed, None]):
+    """The first batch brings a step's settings and state."""
 
-    def __init__(self, observer: Observer | None, control: Control) -> None:
-        self._tap, self._control = observer.tap if observer else None, control
-        self._deputy: Deputy | None = None
-        self._names: list[Name] = []
-        self._steps = defaultdict[int, ShardStep](lambda: ShardStep(Settings(), self._tap))
+    def __init__(self, process: Process) -> None:
+        self._process = process
 
-    def on_batch(self, values: list[Hand | Packed]) -> tuple[list[Reports], bool]:
-        with self._control.noting_failure(fatal=True):
-            return [self._take(hand) for hand in values], self.RETAIN
+    def on_batch(self, values: list[Item]) -> tuple[list[Keyed], bool]:
+        with self._process.control.noting_failure(fatal=True):
+            results = (self._take(self._process.exchange.receive(item)) for item in values)
+            return list(filter(None, results)), self.RETAIN
 
-    def _take(self, hand: Hand | Packed) -> Reports:
-        if isinstance(hand, Packed) and hand.deputy and not self._deputy:
-            self._deputy = hand.deputy()
-            self._tap = self._deputy.tap
-        batches = hand.unpacked(self._names) if isinstance(hand, Packed) else hand.batches
-        reports = [out for batch in batches for out in self._steps[batch.receiver].take(batch)]
-        if self._deputy:
-            reports[0].notes = [self._deputy.notes(reports[0].clock)]
-        batches.clear()  # the records need not wait for the rest of the batch
-        return reports
+    def _take(self, batch: MicroBatch[Any]) -> Keyed | None:
+        raise NotImplementedError
 
     def snapshot(self) -> None:
         return None
 
 
-class Desks(StatefulBatchLogic[Reports, MicroBatch[Incident], None]):
-    def __init__(self, control: Control) -> None:
-        self._control = control
-        self._steps, self._order = [CorrelatorStep(Settings()) for _ in range(DESKS)], OrderStep()
+class DetectLogic(_StepLogic):
+    def __init__(self, process: Process) -> None:
+        super().__init__(process)
+        observer = process.observer or process.remote_observer
+        self._step = Detect(Settings(), observer.tap if observer else None)
 
-    def on_batch(self, values: list[Reports]) -> tuple[list[MicroBatch[Incident]], bool]:
-        with self._control.noting_failure(fatal=True):
-            return [
-                whole
-                for batches in values
-                for batch in batches
-                for news in self._steps[batch.receiver].take(batch)
-                for whole in self._order.take(news)
-            ], self.RETAIN
+    def _take(self, batch: MicroBatch[Any]) -> Keyed:
+        reports = self._step.process(batch)
+        batch.ticks.clear()  # the records need not wait for the other shards
+        if observer := self._process.remote_observer:
+            reports.notes = [observer.notes(reports.clock)]
+        return self._process.exchange.send(CORRELATOR, reports)
+
+
+class CorrelateLogic(_StepLogic):
+    def __init__(self, process: Process) -> None:
+        super().__init__(process)
+        self._step = Correlate(Settings())
+
+    def _take(self, batch: MicroBatch[Any]) -> Keyed | None:
+        incidents = self._step.process(batch)
+        return self._process.exchange.send(PUBLISHER, incidents) if incidents else None
+
+
+class Publisher(FixedPartitionedSink[Item, None]):
+    def __init__(self, process: Process) -> None:
+        self._process = process
+
+    def list_parts(self) -> list[str]:
+        return self._process.if_first(["all"])
+
+    def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_PublisherPartition":
+        return _PublisherPartition(self._process)
+
+
+class _PublisherPartition(StatefulSinkPartition[Item, None]):
+    def __init__(self, process: Process) -> None:
+        assert process.coordinator
+        self._process, self._coordinator = process, process.coordinator
+
+    def write_batch(self, values: list[Item]) -> None:
+        process = self._process
+        for item in values:
+            with process.control.noting_failure(fatal=True):
+                batch = process.exchange.receive(item)
+            for notes in batch.notes:
+                assert process.observer
+                process.observer.merge(notes)
+            with process.control.noting_failure(fatal=self._coordinator.saving):
+                self._coordinator.complete(batch)
 
     def snapshot(self) -> None:
         return None
 
 
-class Outlet(_InFirstProcess, FixedPartitionedSink[MicroBatch[Incident], None]):
-    def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_Writer":
-        return _Writer(self.conductor, self._control)
+class CheckpointStore(FixedPartitionedSink[bytes | None, bytes | None]):
+    """A partition for each state, which Bytewax saves and restores."""
 
+    def __init__(self, process: Process) -> None:
+        self._process = process
 
-class _Writer(StatefulSinkPartition[MicroBatch[Incident], None]):
-    def __init__(self, conductor: CheckpointCoordinator, control: Control) -> None:
-        self._conductor = conductor
-        self._noting_failure = partial(control.noting_failure, fatal=conductor.saving)
-
-    def write_batch(self, values: list[MicroBatch[Incident]]) -> None:
-        for batch in values:
-            with self._noting_failure():
-                self._conductor.take(batch)
-
-    def snapshot(self) -> None:
-        return None
-
-
-class Vault(_InFirstProcess, FixedPartitionedSink[bytes | None, bytes | None]):
-    """A drawer for each state. Bytes go into it, and None asks what it holds."""
-
-    parts = tuple(DRAWERS)
+    def list_parts(self) -> list[str]:
+        return self._process.if_first(STORE_KEYS)
 
     def part_fn(self, item_key: str) -> int:
-        return DRAWERS.index(item_key)
+        return STORE_KEYS.index(item_key)
 
-    def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> "_Drawer":
-        return _Drawer(self.conductor, for_part, resume_state)
+    def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> "_StoredState":
+        assert self._process.coordinator
+        return _StoredState(self._process.coordinator, for_part, resume_state)
 
 
-class _Drawer(StatefulSinkPartition[bytes | None, bytes | None]):
-    def __init__(self, conductor: CheckpointCoordinator, name: str, state: bytes | None) -> None:
-        self._conductor, self._name, self._state = conductor, name, state
+class _StoredState(StatefulSinkPartition[bytes | None, bytes | None]):
+    def __init__(self, coordinator: CheckpointCoordinator, key: str, state: bytes | None) -> None:
+        self._coordinator, self._key, self._state = coordinator, key, state
 
     def write_batch(self, values: list[bytes | None]) -> None:
         for state in values:
             if state is None:
-                self._conductor.found[self._name] = self._state
+                self._coordinator.stored[self._key] = self._state
             else:
                 self._state = state
 

@@ -1,13 +1,16 @@
-"""The one dataflow: intake, shards, desks, outlet, and a vault for their state."""
+"""The one dataflow, and how the first process and the others run it."""
 
 import gc
 import logging
 import os
-from collections.abc import Callable, Sequence
+import secrets
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from datetime import timedelta
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import bytewax.operators as op
@@ -15,12 +18,20 @@ from bytewax.dataflow import Dataflow, Stream
 from bytewax.recovery import RecoveryConfig
 from bytewax.run import cli_main
 
-from stallwatch.flows.adapters import Desks, Outlet, Shards, Source, Vault
-from stallwatch.flows.control import Control
-from stallwatch.flows.coordinator import DRAWERS, RECOVERY, CheckpointCoordinator
-from stallwatch.flows.partitioner import PLACES, Partitioner, shares
-from stallwatch.flows.processes import check_own, children, loopback_addresses, run_beside
-from stallwatch.flows.steps import Observer
+from stallwatch.flows.adapters import (
+    CheckpointStore,
+    CorrelateLogic,
+    DetectLogic,
+    Intake,
+    Process,
+    Publisher,
+)
+from stallwatch.flows.control import Control, States, unreadable_state
+from stallwatch.flows.coordinator import RECOVERY, CheckpointCoordinator
+from stallwatch.flows.handshake import Admission, Cluster, Membership, Terms, token_from_environment
+from stallwatch.flows.observer import Observer, RemoteObserver
+from stallwatch.flows.pickles import refuse_classes
+from stallwatch.flows.processes import PeerLostError, children, local_cluster, run_beside
 from stallwatch.intake.live import BatchSource
 from stallwatch.intake.segments import judging
 from stallwatch.schemas.incident import Incident
@@ -30,86 +41,110 @@ from stallwatch.schemas.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# What the vault takes is committed when its epoch ends. All processes wait for that end.
+# What the store takes is committed when its epoch ends. All processes wait for that end.
 EPOCH, EPOCH_SHARED, EPOCH_UNSAVED = timedelta(seconds=1), timedelta(seconds=5), timedelta(hours=1)
-# The first process's other work, in shards. A service decodes as it goes; a replay has done so.
-INTAKE_LIVE, INTAKE_SPOOLED = 8, 2
 _NO_STORE = Path(__file__).parent  # the others must name a folder, but the first has all the state
 
 
+def build_flow(process: Process) -> Dataflow:
+    # Bytewax finds saved state by the names "stallwatch" and "vault", so they must never change.
+    flow = Dataflow("stallwatch")
+    items = op.input("intake", flow, Intake(process))  # reads, decodes and closes ticks
+    is_batch = op.branch("is_batch", items, lambda item: isinstance(item, MicroBatch))
+    op.output("vault", is_batch.falses, CheckpointStore(process))
+
+    stream: Stream[Any] = op.flat_map("key_by_subject", is_batch.trues, process.key_by_subject)
+    stream = op.stateful_batch("detect", stream, lambda _: DetectLogic(process))
+    stream = op.map("to_correlator", stream, itemgetter(1))
+    stream = op.stateful_batch("correlate", stream, lambda _: CorrelateLogic(process))
+    stream = op.map("to_publisher", stream, itemgetter(1))
+    op.output("publish", stream, Publisher(process))
+    return flow
+
+
 def run_dataflow(
-    rounds: BatchSource,
-    outlet: Callable[[MicroBatch[Incident]], None],
+    source: BatchSource,
+    publish: Callable[[MicroBatch[Incident]], None],
     settings: Settings,
     control: Control,
     *,
     publish_from: float = float("-inf"),
     recovery: Path | None = None,
     observer: Observer | None = None,
+    initial: States | None = None,
 ) -> None:
-    """Runs until the input ends or `control` stops it."""
+    """Runs until the input ends or `control` stops it.
 
-    def take(batch: MicroBatch[Incident]) -> None:
-        for notes in batch.notes:
-            assert observer
-            observer.merge(notes)
-        outlet(batch)
-
+    It starts from what is saved in `recovery`, or else from `initial`: see `request_checkpoint`.
+    """
     saving = recovery is not None
-    peers = list(settings.peers) if saving else []  # a replay stays on this machine
-    processes = len(peers) or settings.workers
-    share = shares(processes, INTAKE_LIVE if saving else INTAKE_SPOOLED)
-    dealer = Partitioner(share, observer.deputy if observer else None)
-    start = Checkpoint(RECOVERY, judging(settings), publish_from, forgiving=saving)
-    conductor = CheckpointCoordinator(rounds, take, start, dealer, saving)
-    run = partial(_run, _flow(conductor, observer, control), recovery)
-    if processes == 1:
-        run()
+    start = Checkpoint(RECOVERY, judging(settings), publish_from, initial or {}, forgiving=saving)
+    coordinator = CheckpointCoordinator(source, publish, start, control, saving)
+    peers = settings.peers if saving else ()  # a replay stays on this machine
+    if peers or settings.workers > 1:
+        _lead(peers, settings.workers, coordinator, control, observer, recovery)
     else:
-        addresses = peers or loopback_addresses(processes)
-        check_own(addresses[0])
-        if peers:
-            log.info("Waiting for `stallwatch join` on %s", listing(peers[1:]))
-        with nullcontext() if peers else children(addresses, saving):
+        _run(Process(control, None, coordinator, observer), recovery, [], 0)
+    if control.failure is not None:
+        raise control.failure
+
+
+def _lead(
+    peers: Sequence[str],
+    workers: int,
+    coordinator: CheckpointCoordinator,
+    control: Control,
+    observer: Observer | None,
+    recovery: Path | None,
+) -> None:
+    """As the first process: of the peers, or else of workers that it starts itself."""
+    cluster = Cluster(peers, token_from_environment()) if peers else local_cluster(workers)
+    terms = Terms(secrets.token_bytes(32), coordinator.saving, observer.kind if observer else None)
+    admission = Admission(cluster)
+    process = Process(control, cluster.secret(terms), coordinator, observer)
+    process.on_connected = admission.await_connections
+    if peers:
+        log.info("Waiting for `stallwatch join` on %s", listing(cluster.addresses[1:]))
+    with nullcontext() if peers else children(cluster):
+        if admission.admit(terms, lambda: control.stopping):
             run_beside(
-                partial(run, process_id=0, addresses=addresses),
-                control,
-                give_up=lambda: control.stopping and bool(peers) and not conductor.begun,
+                partial(_run, process, recovery, cluster.addresses, 0),
+                give_up=lambda: control.stopping and bool(peers) and not coordinator.begun,
             )
-    if control.failure is not None:
-        raise control.failure
 
 
-def join(addresses: Sequence[str], number: int, saving: bool = True) -> None:
+def join(
+    cluster: Cluster, number: int, observers: Mapping[str, Callable[[], RemoteObserver]]
+) -> None:
     """Works for the first process, until that stops."""
-    control = Control()
-    check_own(addresses[number])
-    run = partial(_run, _flow(None, None, control), _NO_STORE if saving else None)
-    run_beside(partial(run, process_id=number, addresses=list(addresses)), control, lambda: False)
+    membership, control = Membership(cluster, number), Control()
+    terms = membership.terms
+    observer = observers[terms.observer]() if terms.observer else None
+    process = Process(control, cluster.secret(terms), remote_observer=observer)
+    process.on_connected = membership.confirm_connection
+    store = _NO_STORE if terms.saving else None
+    run_beside(partial(_run, process, store, cluster.addresses, number), give_up=lambda: False)
     if control.failure is not None:
         raise control.failure
 
 
-def _flow(
-    conductor: CheckpointCoordinator | None, observer: Observer | None, control: Control
-) -> Dataflow:
-    # Saved state is found by the names of the flow and the vault, so they must never change.
-    flow = Dataflow("stallwatch")
-    items = op.input("intake", flow, Source(conductor, control))
-    split = op.branch("split", items, lambda item: item[0] in DRAWERS)
-    op.output("vault", split.trues, Vault(conductor, control))
-    stream: Stream[Any] = split.falses
-    stream = op.stateful_batch("shards", stream, lambda _: Shards(observer, control))
-    stream = op.map("to_desks", stream, lambda pair: (PLACES[0], pair[1]))
-    stream = op.stateful_batch("desks", stream, lambda _: Desks(control))
-    op.output("outlet", stream, Outlet(conductor, control))
-    return flow
-
-
-def _run(flow: Dataflow, recovery: Path | None, **cluster: Any) -> None:
-    store = RecoveryConfig(recovery) if recovery else None  # type: ignore[no-untyped-call]
+def _run(process: Process, recovery: Path | None, addresses: list[str], number: int) -> None:
+    """With no addresses it is a cluster of one: otherwise Bytewax would print each panic."""
+    refuse_classes()
     # If this variable exists at all, Bytewax serves HTTP on every interface.
     os.environ.pop("BYTEWAX_DATAFLOW_API_ENABLED", None)
     gc.set_threshold(50_000, 20, 100)  # histories hold no cycles, and searching them is slow
-    epoch = (EPOCH_SHARED if cluster else EPOCH) if recovery else EPOCH_UNSAVED
-    cli_main(flow, epoch_interval=epoch, recovery_config=store, **cluster)  # type: ignore[no-untyped-call]
+    store = RecoveryConfig(recovery) if recovery else None  # type: ignore[no-untyped-call]
+    epoch = (EPOCH_SHARED if addresses else EPOCH) if recovery else EPOCH_UNSAVED
+    try:
+        cli_main(  # type: ignore[no-untyped-call]
+            build_flow(process),
+            process_id=number,
+            addresses=addresses,
+            epoch_interval=epoch,
+            recovery_config=store,
+        )
+    except (UnpicklingError, EOFError) as error:
+        process.control.fail(unreadable_state(error))
+    except BaseException as error:  # a Rust panic is no Exception
+        process.control.fail(PeerLostError() if addresses else RuntimeError(error))

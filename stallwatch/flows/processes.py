@@ -3,43 +3,46 @@
 import json
 import logging
 import os
+import secrets
 import signal
 import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
-from stallwatch.flows.control import Control
+from stallwatch.flows.handshake import Cluster
 from stallwatch.schemas.errors import UserError
 
 log = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
+LAST_WORDS = 2.0  # seconds
 _idle: list["subprocess.Popen[bytes]"] = []
 
 
-def loopback_addresses(count: int) -> list[str]:
+class PeerLostError(UserError):
+    def __init__(self) -> None:
+        super().__init__("a worker failed or its connection broke, so all of them stop")
+
+
+def local_cluster(processes: int) -> Cluster:
+    """On free ports of this machine, with a token that only our own children will learn."""
     with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [f"{LOOPBACK}:{probe.getsockname()[1]}" for probe in probes]
-
-
-def check_own(address: str) -> None:
-    """Bytewax would wait for ever, or panic."""
-    host, _, port = address.rpartition(":")
-    try:
-        socket.create_server((host, int(port))).close()
-    except (OSError, OverflowError) as error:
-        raise UserError(f"cannot listen for peers on {address}: {error}") from None
+        probes = [
+            stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(processes)
+        ]
+        addresses = [f"{LOOPBACK}:{probe.getsockname()[1]}" for probe in probes]
+    return Cluster(addresses, secrets.token_hex(32))
 
 
 def start_early(processes: int) -> None:
     """So that they load while we read. Each ends when its standard input does, however we end."""
     while len(_idle) < processes - 1:
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "stallwatch.flows.worker"],
+            [sys.executable, "-P", "-m", "stallwatch.cli.worker"],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -49,7 +52,7 @@ def start_early(processes: int) -> None:
 
 
 @contextmanager
-def children(addresses: Sequence[str], saving: bool) -> Iterator[None]:
+def children(cluster: Cluster) -> Iterator[None]:
     """Sets every process but the first to work."""
     ending = threading.Event()
 
@@ -58,32 +61,35 @@ def children(addresses: Sequence[str], saving: bool) -> Iterator[None]:
             return
         if status == -signal.SIGTERM:  # before it could pass that on, so before any work
             os._exit(0)
+        if status > 0 and ending.wait(LAST_WORDS):  # it may only have lost us, and we know why
+            return
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         log.error("worker %d %s, so all of them stop", number, how)
         os._exit(1)
 
     with ExitStack() as stack:
-        start_early(len(addresses))
-        for number in range(1, len(addresses)):
+        start_early(len(cluster.addresses))
+        for number in range(1, len(cluster.addresses)):
             child = stack.enter_context(_idle.pop())
             assert child.stdin
+            orders = json.dumps([cluster.addresses, cluster.token, number])
             with suppress(BrokenPipeError):  # it has died, which the guard reports
-                child.stdin.write(json.dumps([addresses, number, saving]).encode() + b"\n")
+                child.stdin.write(orders.encode() + b"\n")
             threading.Thread(target=guard, args=(child, number), daemon=True).start()
         stack.callback(ending.set)
         yield
 
 
-def run_beside(work: Callable[[], None], control: Control, give_up: Callable[[], bool]) -> None:
+def run_beside(work: Callable[[], None], give_up: Callable[[], bool]) -> None:
     """Bytewax heeds no signal while it waits for peers, so it gets a thread of its own."""
-
-    def run() -> None:
-        try:
-            work()
-        except BaseException:  # a Rust panic is no Exception, and has been printed
-            control.fail(UserError("a worker failed or its connection broke, so all of them stop"))
-
-    thread = threading.Thread(target=run, daemon=True)
+    sys.excepthook = _unless_connection_broke
+    thread = threading.Thread(target=work, daemon=True)
     thread.start()
     while thread.is_alive() and not give_up():
         thread.join(0.1)
+
+
+def _unless_connection_broke(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+    """After a failure, Bytewax passes on the panic of each connection's thread as it ends."""
+    if "timely communication error" not in str(error):
+        sys.__excepthook__(kind, error, trace)

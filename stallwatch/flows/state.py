@@ -12,7 +12,6 @@ from bytewax.recovery import init_db_dir
 from msgspec import DecodeError, Struct, json
 
 from stallwatch.folders import claim, digest, state_home, write_whole
-from stallwatch.incidents.correlator import DESKS
 from stallwatch.io.urls import is_path, public_name
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
@@ -29,7 +28,6 @@ class _Versioned(Struct):
 
 class Manifest(_Versioned):
     shards: int
-    desks: int
     tick: float
     publish_from: float | None  # the first start; what ended before it is only learned from
 
@@ -60,7 +58,7 @@ class State:
             self.publish_from = publish_from
         # Also for an older state, which is saved in this version from now on.
         start = self.publish_from if self.publish_from > -math.inf else None
-        manifest = Manifest(VERSION, SHARDS, DESKS, self._tick, start)
+        manifest = Manifest(VERSION, SHARDS, self._tick, start)
         write_whole(self._manifest, json.encode(manifest))
         if not self.recovery.exists():
             draft = self.recovery.with_suffix(".draft")
@@ -75,13 +73,15 @@ class State:
         try:
             yield
         except Exception:
-            self._check_room()
+            # SQLite has given back the room of the save that failed, so ask for that too.
+            self._check_room(sum(path.stat().st_size for path in self.recovery.iterdir()))
             raise
 
-    def _check_room(self) -> None:
+    def _check_room(self, more: int = 0) -> None:
         try:
             with TemporaryFile(dir=self.folder) as probe:
-                probe.write(bytes(LEAST_ROOM))
+                for _ in range(1 + more // LEAST_ROOM):
+                    probe.write(bytes(LEAST_ROOM))
         except OSError as error:
             raise UserError(
                 f"cannot save the state in {self.folder}: {(error.strerror or '').lower()}; "
@@ -98,7 +98,7 @@ class State:
                 self._check_store()
         except (DecodeError, sqlite3.Error) as error:
             raise UserError(f"{self.folder} is damaged ({error}): restore it, {_REMEDY}") from None
-        if (manifest.shards, manifest.desks) != (SHARDS, DESKS):
+        if manifest.shards != SHARDS:
             raise UserError(f"{self.folder} has other shards than this release: go back, {_REMEDY}")
         if manifest.tick != self._tick:
             raise UserError(

@@ -1,27 +1,28 @@
-"""The dataflow's steps: each takes a batch, and returns those for the next step."""
+"""What the dataflow's steps do to a micro-batch, free of Bytewax, I/O and the clock."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections import defaultdict, deque
+from collections.abc import Collection
 
 from backports import zstd
 from msgspec.structs import replace
 
-from stallwatch.incidents.correlator import DESKS, Correlator, desk_for
+from stallwatch.incidents.correlator import Correlator, merge_snapshots
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
-from stallwatch.schemas.micro_batch import Checkpoint, Gather, MicroBatch, Ticks
-from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch, Ticks
 from stallwatch.schemas.records import Record, Sample, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.shard import NO_SHARD, SHARDS, Shard, shard_for
-from stallwatch.shards.subject_state import StepListener, SubjectState
+from stallwatch.shards.subject_state import StepListener
 
-_SHARD_NAMES = [f"shard {n}" for n in range(SHARDS)]
-_DESK_NAMES = [f"desk {n}" for n in range(DESKS)]
-STATE_NAMES = _SHARD_NAMES + _DESK_NAMES
+# The names of the states in a checkpoint. They are stored, so they must never change.
+_SHARD_STATES = [f"shard {n}" for n in range(SHARDS)]
+_CORRELATOR_STATE = "correlator"
+_VERSION_1_CORRELATORS = [f"desk {n}" for n in range(4)]
+STATE_NAMES = [*_SHARD_STATES, _CORRELATOR_STATE, *_VERSION_1_CORRELATORS]
+
 _ROUTES_KEPT = 500_000  # a cache, emptied so that subjects which come and go cannot fill memory
 _QUICK_AND_CHECKED: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,
@@ -29,130 +30,128 @@ _QUICK_AND_CHECKED: dict[int, int] = {
 }
 
 
-class Deputy(Protocol):
-    """Stands in for an observer in another process."""
-
-    def tap(self, watch: SubjectState, policy: Policy) -> None: ...
-
-    def notes(self, clock: float) -> object:
-        """What it has seen since it was last asked."""
-
-
-class Observer(Protocol):
-    @property
-    def deputy(self) -> Callable[[], Deputy]: ...
-
-    def tap(self, watch: SubjectState, policy: Policy) -> None: ...
-
-    def merge(self, notes: Any) -> None: ...
-
-
-class Router:
-    """Deals a round out to the shards."""
+class KeyBySubject:
+    """Splits a batch into one part for each shard."""
 
     def __init__(self) -> None:
         self._routes: dict[Subject, int] = {}
 
-    def deal(self, batch: MicroBatch[Record]) -> list[MicroBatch[Record]]:
+    def split(self, batch: MicroBatch[Record]) -> list[MicroBatch[Record]]:
         routes = self._routes
         if len(routes) > _ROUTES_KEPT:
             routes.clear()
-        dealt: list[Ticks[Record]] = [[] for _ in range(SHARDS + 1)]
+        ticks: list[Ticks[Record]] = [[] for _ in range(NO_SHARD + 1)]
         for tick, records in batch.ticks:
-            hands: dict[int, list[Record]] = defaultdict(list)
+            by_shard: dict[int, list[Record]] = defaultdict(list)
             for record in records:
                 subject = record.series.subject if type(record) is Sample else record.subject
                 if (shard := routes.get(subject)) is None:
                     shard = routes[subject] = shard_for(subject)
-                hands[shard].append(record)
-            for shard, hand in hands.items():
-                dealt[shard].append((tick, hand))
+                by_shard[shard].append(record)
+            for shard, own in by_shard.items():
+                ticks[shard].append((tick, own))
         return [
-            replace(batch, ticks=ticks, receiver=n, restore=_only(batch.restore, _SHARD_NAMES[n]))
-            for n, ticks in enumerate(dealt[:NO_SHARD])
+            replace(batch, ticks=ticks[n], shard=n, restore=_part_of(batch.restore, n))
+            for n in range(SHARDS)
         ]
 
 
-class ShardStep:
-    def __init__(self, settings: Settings, tap: StepListener | None = None) -> None:
-        self._shard, self._tap = Shard(settings, None, tap), tap
+class Detect:
+    """One shard: records in, reports out."""
 
-    def take(self, batch: MicroBatch[Record]) -> list[MicroBatch[Report]]:
-        name = _SHARD_NAMES[batch.receiver]
-        if restore := batch.restore:
-            self._shard = Shard(restore.settings, _state(restore, name), self._tap)
-            self._shard.guard = Guard(restore.forgiving)
+    def __init__(self, settings: Settings, listener: StepListener | None = None) -> None:
+        self._shard, self._listener = Shard(settings, None, listener), listener
+
+    def process(self, batch: MicroBatch[Record]) -> MicroBatch[Report]:
+        name = _SHARD_STATES[batch.shard]
+        if batch.restore:
+            self._shard = restored_shard(batch.restore, batch.shard, self._listener)
         if batch.policies:
-            old, self._shard = (
-                self._shard,
-                Shard(batch.policies, self._shard.snapshot(), self._tap),
-            )
+            old = self._shard
+            self._shard = Shard(batch.policies, old.snapshot(), self._listener)
             self._shard.guard = old.guard
-        late_before, refused_before = self._shard.late, self._shard.refused
-        dealt: list[dict[float, list[Report]]] = [{} for _ in range(DESKS)]
-        if batch.clock > -math.inf:
-            for tick, reports in self._shard.advance(batch.ticks, batch.clock):
-                for report in reports:
-                    dealt[desk_for(report.subject)].setdefault(tick, []).append(report)
-        batches = [
-            MicroBatch(list(ticks.items()), batch.clock, batch.receiver, n, save=batch.save)
-            for n, ticks in enumerate(dealt)
-        ]
-        for each in batches if restore else ():
-            each.restore = _only(restore)
-        for each in batches if batch.policies else ():
-            each.policies = batch.policies
-        batches[0].late = self._shard.late - late_before
-        batches[0].refused = self._shard.refused - refused_before
-        batches[0].faults = self._shard.guard.take()
-        batches[0].save = batch.save and _adding(batch.save, name, self._shard.snapshot())
-        return batches
+        shard = self._shard
+        late_before, refused_before = shard.late, shard.refused
+        ticks = shard.advance(batch.ticks, batch.clock) if batch.clock > -math.inf else []
+        return MicroBatch(
+            ticks,
+            batch.clock,
+            batch.shard,
+            late=shard.late - late_before,
+            refused=shard.refused - refused_before,
+            faults=shard.guard.take(),
+            policies=batch.policies,
+            restore=batch.restore and _without(batch.restore, {name}),
+            save=batch.save and _adding(batch.save, name, shard.snapshot()),
+        )
 
 
-class CorrelatorStep:
+class Correlate:
+    """Reports in, incident messages out, once every shard's part of a batch has come."""
+
     def __init__(self, settings: Settings) -> None:
-        self._desk = Correlator(settings)
-        self._gather = Gather[Report](SHARDS)
+        self._correlator = Correlator(settings)
+        self._waiting = [deque[MicroBatch[Report]]() for _ in range(SHARDS)]
 
-    def take(self, batch: MicroBatch[Report]) -> list[MicroBatch[Incident]]:
-        whole = self._gather.add(batch)
-        if whole is None:
-            return []
-        name = _DESK_NAMES[batch.receiver]
-        if restore := whole.restore:
-            self._desk = Correlator(restore.settings, _state(restore, name), restore.publish_from)
-            self._desk.guard = Guard(restore.forgiving)
-        if whole.policies:
-            self._desk.judge_by(whole.policies)
-        ticks = self._desk.advance(whole.ticks, whole.clock) if whole.clock > -math.inf else []
-        save = whole.save and _adding(whole.save, name, self._desk.snapshot())
-        news = MicroBatch(ticks, whole.clock, batch.receiver, save=save, notes=whole.notes)
-        news.late, news.refused, news.held = whole.late, whole.refused, self._desk.held()
-        news.faults = whole.faults + self._desk.guard.take()
-        return [news]
-
-
-class OrderStep:
-    """Puts the messages in the one order that no worker count or batch size can change."""
-
-    def __init__(self) -> None:
-        self._gather = Gather[Incident](DESKS)
-
-    def take(self, batch: MicroBatch[Incident]) -> list[MicroBatch[Incident]]:
-        whole = self._gather.add(batch)
-        if whole is None:
-            return []
-        for _, messages in whole.ticks:
+    def process(self, part: MicroBatch[Report]) -> MicroBatch[Incident] | None:
+        self._waiting[part.shard].append(part)
+        if not all(self._waiting):
+            return None
+        parts = [waiting.popleft() for waiting in self._waiting]
+        first = parts[0]
+        if first.restore:
+            self._correlator = restored_correlator(first.restore)
+        correlator = self._correlator
+        if first.policies:
+            correlator.judge_by(first.policies)
+        ticks = correlator.advance(_merged(parts), first.clock) if first.clock > -math.inf else []
+        for _, messages in ticks:
             messages.sort(key=lambda message: (message.subject, message.id, message.seq))
-        return [whole]
+        states = {k: v for part in parts if part.save for k, v in part.save.states.items()}
+        save = first.save and first.save.holding(states)
+        return MicroBatch(
+            ticks,
+            first.clock,
+            late=sum(part.late for part in parts),
+            refused=sum(part.refused for part in parts),
+            faults=[fault for part in parts for fault in part.faults] + correlator.guard.take(),
+            held=correlator.held(),
+            save=save and _adding(save, _CORRELATOR_STATE, correlator.snapshot()),
+            notes=[note for part in parts for note in part.notes],
+        )
 
 
-def _only(checkpoint: Checkpoint | None, shard: str = "") -> Checkpoint | None:
-    """Without the states of other shards, which would be copied to every process."""
-    if checkpoint is None:
-        return None
-    wanted = {shard, *_DESK_NAMES}
-    return checkpoint.holding({k: v for k, v in checkpoint.states.items() if k in wanted})
+def restored_shard(start: Checkpoint, number: int, listener: StepListener | None = None) -> Shard:
+    shard = Shard(start.settings, _state(start, _SHARD_STATES[number]), listener)
+    shard.guard = Guard(start.forgiving)
+    return shard
+
+
+def restored_correlator(start: Checkpoint) -> Correlator:
+    saved = _state(start, _CORRELATOR_STATE) or merge_snapshots(
+        filter(None, (_state(start, name) for name in _VERSION_1_CORRELATORS))
+    )
+    correlator = Correlator(start.settings, saved, start.publish_from)
+    correlator.guard = Guard(start.forgiving)
+    return correlator
+
+
+def _merged(parts: list[MicroBatch[Report]]) -> Ticks[Report]:
+    by_tick: defaultdict[float, list[Report]] = defaultdict(list)
+    for part in parts:
+        for tick, reports in part.ticks:
+            by_tick[tick] += reports
+    return sorted(by_tick.items())
+
+
+def _part_of(checkpoint: Checkpoint | None, shard: int) -> Checkpoint | None:
+    """The shard's own state. The first shard also passes the correlator's on."""
+    others = set(_SHARD_STATES if shard == 0 else STATE_NAMES) - {_SHARD_STATES[shard]}
+    return checkpoint and _without(checkpoint, others)
+
+
+def _without(checkpoint: Checkpoint, names: Collection[str]) -> Checkpoint:
+    return checkpoint.holding({k: v for k, v in checkpoint.states.items() if k not in names})
 
 
 def _state(checkpoint: Checkpoint, name: str) -> bytes | None:

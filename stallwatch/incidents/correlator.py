@@ -1,31 +1,34 @@
-"""The second stage: a share of the clusters, with their diagnoses and incidents."""
+"""Turns the reports of all shards into incidents, cluster by cluster."""
 
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from itertools import groupby
 from math import ceil, inf
-from zlib import crc32
 
 from msgspec import Struct
 
 from stallwatch.incidents.manager import IncidentManager
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
-from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards import migration, snapshot
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.policies import policy_for
 
-DESKS = 4
-
-
-def desk_for(subject: Subject) -> int:
-    return crc32(subject.cluster.encode()) % DESKS
-
 
 class State(Struct):
-    boards: dict[str, IncidentManager] = {}
+    managers: dict[str, IncidentManager] = {}  # by cluster
     publishing: bool = False
+
+
+def merge_snapshots(snapshots: Iterable[bytes]) -> bytes:
+    """Version 1 had four correlators, each with its own clusters."""
+    merged = State()
+    for saved in snapshots:
+        state = snapshot.load(saved, State, migration.correlator)
+        merged.managers |= state.managers
+        merged.publishing |= state.publishing
+    return snapshot.save(merged)
 
 
 class Correlator:
@@ -44,7 +47,9 @@ class Correlator:
         self._policies = lru_cache(maxsize=2**16)(partial(policy_for, settings=settings))
 
     def held(self) -> list[str]:
-        return [life.id for board in self.state.boards.values() for life in board.lives.values()]
+        return [
+            life.id for manager in self.state.managers.values() for life in manager.lives.values()
+        ]
 
     def snapshot(self) -> bytes:
         return snapshot.save(self.state)
@@ -60,12 +65,12 @@ class Correlator:
         state, excuse, messages = self.state, self.guard.excuse, []
         reports = sorted(reports, key=lambda report: (report.subject.cluster, report.subject))
         for name, own in groupby(reports, key=lambda report: report.subject.cluster):
-            board = state.boards.setdefault(name, IncidentManager())
-            messages += board.step(now, list(own), self._policies, state.publishing, excuse)
-            if not any(board.reports.values()):
-                del state.boards[name]
+            manager = state.managers.setdefault(name, IncidentManager())
+            messages += manager.step(now, list(own), self._policies, state.publishing, excuse)
+            if not any(manager.reports.values()):
+                del state.managers[name]
         if not state.publishing and now >= self._first_tick:
             state.publishing = True
-            for board in state.boards.values():
-                messages += board.news(now, list(board.lives), self._policies, set(), excuse)
+            for manager in state.managers.values():
+                messages += manager.news(now, list(manager.lives), self._policies, set(), excuse)
         return messages

@@ -55,10 +55,14 @@ class Segment(NamedTuple):
             if stored.version > VERSION:
                 raise UserError(f"{self.checkpoint} is from a newer stallwatch: upgrade")
             found = msgpack.decode(zstd.decompress(stored.checkpoint), type=Checkpoint)
-            subjects = tuple(map(_typed, found.settings.subjects))
+            return replace(found, settings=with_typed_policies(found.settings))
         except (DecodeError, zstd.ZstdError) as error:
             raise UserError(f"{self.checkpoint} is damaged: {error}") from None
-        return replace(found, settings=replace(found.settings, subjects=subjects))
+
+
+def with_typed_policies(settings: Settings) -> Settings:
+    """Decoding leaves the values of [[subjects]] tables as plain data."""
+    return replace(settings, subjects=tuple(map(_typed, settings.subjects)))
 
 
 def _typed(override: Override) -> Override:

@@ -8,8 +8,8 @@ from stallwatch.destinations.journal import Journal
 from stallwatch.destinations.opening import printer
 from stallwatch.flows.control import Control
 from stallwatch.flows.dataflow import run_dataflow
+from stallwatch.flows.observer import Observer
 from stallwatch.flows.processes import start_early
-from stallwatch.flows.steps import Observer
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.recorded_run import RecordedRun
 from stallwatch.intake.segments import Segment

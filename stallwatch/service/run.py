@@ -18,6 +18,7 @@ from stallwatch.destinations.reconciler import Reconciler
 from stallwatch.destinations.rejects import RejectsTopic
 from stallwatch.flows.control import Control
 from stallwatch.flows.dataflow import run_dataflow
+from stallwatch.flows.handshake import token_from_environment
 from stallwatch.flows.processes import start_early
 from stallwatch.flows.state import State, default_directory
 from stallwatch.intake.live import Intake
@@ -62,7 +63,10 @@ class Service:
         settings = reloader.settings
         self._settings, self._reloader, self._control = settings, reloader, control
         refuse_loops(settings.sources, settings.to)
-        start_early(1 if settings.peers else settings.workers)
+        if settings.peers:
+            token_from_environment()  # before anything is read or made
+        else:
+            start_early(settings.workers)
         # Files alone have no present to catch up with, and read the same every time.
         self._is_live = any(map(is_live, settings.sources))
         self._publish_from = time.time() if self._is_live else -math.inf

@@ -61,7 +61,7 @@ def queue_history(old: Plain) -> Plain:
 def correlator(saved: Raw) -> Plain:
     old = msgpack.decode(saved, type=_Correlator)
     managers = {cluster: incident_manager(each) for cluster, each in old.boards.items()}
-    return {"boards": managers, "publishing": old.publishing}
+    return {"managers": managers, "publishing": old.publishing}
 
 
 def incident_manager(old: _Manager) -> Plain:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stallwatch.flows.local import LocalFlow
-from stallwatch.incidents.correlator import Correlator, desk_for
+from stallwatch.flows.steps import restored_correlator, restored_shard
 from stallwatch.intake.spill_file import MOST_IN_MEMORY, SpillFile
 from stallwatch.intake.spool import RECORDS_A_READ
 from stallwatch.schemas.findings import Report
@@ -24,7 +24,8 @@ from stallwatch.series.queue.observed import CHECK_IN
 from stallwatch.shards.shard import INTERLOCKED, Shard, shard_for
 
 Reports = dict[Subject, list[tuple[float, Report]]]  # each with its tick
-ONE_CREW = (System.SIDEKIQ, System.CELERY, System.JOBS)  # queues diagnosed by each other's numbers
+# Their queues share workers, and are diagnosed by each other's numbers.
+SHARING = (System.SIDEKIQ, System.CELERY, System.JOBS)
 
 
 class Trial(Struct):
@@ -37,70 +38,68 @@ class Trials:
 
     def __init__(self, settings: Settings) -> None:
         self.count = 0
-        self._flow = LocalFlow(settings, self._overhear)
+        self._flow = LocalFlow(settings, self._keep_reports)
         self.messages = self._flow.messages  # under the settings as they are
-        self._time = settings.time
-        self._start: Checkpoint | None = None  # the state with which a recorded run began
+        self._start = Checkpoint("", settings, -inf)  # a recorded run brings its own
         self._clock = -inf
         self._everything = SpillFile()
-        self._shelves: dict[Subject, SpillFile] = {}
+        self._records: dict[Subject, SpillFile] = {}
         self._needs: dict[Subject, set[Subject]] = {}
         self._reports: Reports = defaultdict(list)
         self._eventful: dict[Subject, float] = {}
 
     def take(self, batch: MicroBatch[Record]) -> None:
         if batch.restore:
-            self._start, self._time = batch.restore, batch.restore.settings.time
+            self._start = replace(batch.restore, forgiving=False)
         self._everything.put(batch.ticks)
         self._clock = batch.clock
         self._flow.take(batch)
 
-    def _overhear(self, batch: MicroBatch[Report]) -> None:
+    def _keep_reports(self, batch: MicroBatch[Report]) -> None:
         for tick, reports in batch.ticks:
             for report in reports:
                 subject, kept = report.subject, self._reports[report.subject]
-                shared = subject.system in ONE_CREW
-                crew = replace(subject, name=ALL_QUEUES) if shared else subject
+                shared = subject.system in SHARING
+                group = replace(subject, name=ALL_QUEUES) if shared else subject
                 if report.findings or report.troubled_since is not None or not report.well:
-                    self._eventful[crew] = tick
+                    self._eventful[group] = tick
                 due = kept[-1][0] + (CHECK_IN if shared else DAY) if kept else -inf
-                if tick >= due or tick <= self._eventful.get(crew, -inf) + 3 * HOUR:
+                if tick >= due or tick <= self._eventful.get(group, -inf) + 3 * HOUR:
                     kept.append((tick, report))
 
     def prepare(self, suspects: Iterable[Subject], subjects: Collection[Subject]) -> None:
         """Sets aside the records that trials of the suspects will need."""
         self._needs = {suspect: _needs(suspect, subjects) for suspect in suspects}
         needed = set[Subject]().union(*self._needs.values())
-        self._shelves = {subject: SpillFile(MOST_IN_MEMORY // len(needed)) for subject in needed}
+        self._records = {subject: SpillFile(MOST_IN_MEMORY // len(needed)) for subject in needed}
         for tick, records in self._everything.read() if needed else ():
             for record in records:
-                if shelf := self._shelves.get(record.subject):
-                    shelf.put([(tick, [record])])
+                if own := self._records.get(record.subject):
+                    own.put([(tick, [record])])
 
     def attempt(self, changed: Collection[Subject], settings: Settings) -> Trial:
         """`changed` are suspects of one cluster."""
         self.count += 1
-        settings, one = replace(settings, time=self._time), next(iter(changed))
+        start = replace(self._start, settings=replace(settings, time=self._start.settings.time))
+        one = next(iter(changed))
         needed = sorted(set[Subject]().union(*(self._needs[subject] for subject in changed)))
         reports: Reports = {subject: [] for subject in changed}
         shards: dict[int, Shard] = {}
-        for tick, records in _joined(self._shelves[subject].read() for subject in needed):
-            hands = defaultdict[int, list[Record]](list)
+        for tick, records in _joined(self._records[subject].read() for subject in needed):
+            by_shard = defaultdict[int, list[Record]](list)
             for record in records:
-                hands[shard_for(record.subject)].append(record)
-            for place, hand in hands.items():
-                if place not in shards:
-                    shards[place] = Shard(settings, self._saved(f"shard {place}"))
-                _collect(shards[place].advance([(tick, hand)], tick), reports)
+                by_shard[shard_for(record.subject)].append(record)
+            for number, part in by_shard.items():
+                if number not in shards:
+                    shards[number] = restored_shard(start, number)
+                _collect(shards[number].advance([(tick, part)], tick), reports)
         for shard in shards.values():
             _collect(shard.advance([], self._clock), reports)
         ticks = defaultdict[float, list[Report]](list)
         for subject, own in (self._reports | reports).items():
             for tick, report in own if subject.cluster == one.cluster else ():
                 ticks[tick].append(report)
-        opens = self._start.publish_from if self._start else -inf
-        desk = Correlator(settings, self._saved(f"desk {desk_for(one)}"), opens)
-        told = desk.advance(sorted(ticks.items()), self._clock)
+        told = restored_correlator(start).advance(sorted(ticks.items()), self._clock)
         return Trial(reports, [m for _, ms in told for m in ms if m.subject.cluster == one.cluster])
 
     def adopt(self, trial: Trial) -> None:
@@ -123,18 +122,15 @@ class Trials:
         fresh = (m for m in flow.messages if m.subject.cluster in clusters)
         return list(merge(kept, fresh, key=lambda message: message.at))
 
-    def _saved(self, step: str) -> bytes | None:
-        return self._start.states[step] if self._start else None
-
 
 def _needs(suspect: Subject, subjects: Collection[Subject]) -> set[Subject]:
     """The subjects whose records bear on the suspect's reports."""
     if suspect.system not in INTERLOCKED:
         return {suspect}
-    kin = {s for s in subjects if (s.system, s.cluster) == (suspect.system, suspect.cluster)}
-    if suspect.system == System.JOBS and any(s.name == DEFAULT_QUEUE for s in kin):
-        return kin  # an event that names no queue belongs to whichever queue holds the job
-    return {suspect} | {s for s in kin if s.name == ALL_QUEUES}
+    siblings = {s for s in subjects if (s.system, s.cluster) == (suspect.system, suspect.cluster)}
+    if suspect.system == System.JOBS and any(s.name == DEFAULT_QUEUE for s in siblings):
+        return siblings  # an event that names no queue belongs to whichever queue holds the job
+    return {suspect} | {s for s in siblings if s.name == ALL_QUEUES}
 
 
 def _joined(

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import inf
 
+from msgspec import msgpack
+
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import MINUTE, Policy
 from stallwatch.schemas.records import Subject
@@ -12,10 +14,10 @@ from stallwatch.series.queue.names import source_names
 from stallwatch.series.queue.past import QueuePast
 from stallwatch.shards.subject_state import SubjectState
 from stallwatch.tuning.score import Fault, Score
-from stallwatch.web.deputy import Sightings
 from stallwatch.web.document import Plain, document, page_of, stories
 from stallwatch.web.page import page
 from stallwatch.web.readings import Readings
+from stallwatch.web.remote import Sightings
 from stallwatch.web.scorecard import scorecard
 from stallwatch.web.sighting import Sighting, sight
 from stallwatch.web.thinning import Detail, thin
@@ -37,6 +39,8 @@ Windows = defaultdict[Subject, list[tuple[float, float]]]
 
 
 class Recorder:
+    kind = "report"
+
     def __init__(self) -> None:
         self.sightings: dict[Subject, Sighting] = {}
         self.traces = Traces()
@@ -44,13 +48,9 @@ class Recorder:
     def tap(self, watch: SubjectState, policy: Policy) -> None:
         self.traces.add(*_step(self.sightings, watch, policy))
 
-    @property
-    def deputy(self) -> type["_Deputy"]:
-        return _Deputy
-
-    def merge(self, notes: tuple[dict[Subject, Sighting], list[Step]]) -> None:
-        sightings, steps = notes
-        self.sightings |= sightings
+    def merge(self, notes: bytes) -> None:
+        sightings, steps = msgpack.decode(notes, type=tuple[list[Sighting], list[Step]])
+        self.sightings |= {seen.subject: seen for seen in sightings}
         for step in steps:
             self.traces.add(*step)
 
@@ -145,7 +145,7 @@ class Recorder:
         return dict(sorted(feeders.items()))
 
 
-class _Deputy:
+class RemoteRecorder:
     def __init__(self) -> None:
         self._sightings = Sightings()
         self._steps: list[Step] = []
@@ -153,9 +153,9 @@ class _Deputy:
     def tap(self, watch: SubjectState, policy: Policy) -> None:
         self._steps.append(_step(self._sightings, watch, policy))
 
-    def notes(self, clock: float) -> tuple[dict[Subject, Sighting], list[Step]]:
+    def notes(self, clock: float) -> bytes:
         steps, self._steps = self._steps, []
-        return self._sightings.changes(), steps
+        return msgpack.encode((self._sightings.changes(), steps), enc_hook=float)
 
 
 def _step(sightings: dict[Subject, Sighting], watch: SubjectState, policy: Policy) -> Step:

@@ -3,15 +3,17 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 
+from msgspec import msgpack
+
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import HOUR, MINUTE, Policy
 from stallwatch.schemas.records import Subject
 from stallwatch.series.aligner import FURTHEST_BEHIND
 from stallwatch.shards.subject_state import GONE, SubjectState
-from stallwatch.web.deputy import Sightings
 from stallwatch.web.document import Plain, document, page_of
 from stallwatch.web.page import page
 from stallwatch.web.readings import Readings
+from stallwatch.web.remote import Sightings
 from stallwatch.web.sighting import Sighting, sight
 
 STALE = FURTHEST_BEHIND + 10 * MINUTE
@@ -22,6 +24,8 @@ MOST_UPDATES = 50  # kept of one incident, besides its first message and its pag
 
 class Status:
     """The dataflow's threads feed it, and any other may render it."""
+
+    kind = "status"
 
     def __init__(
         self, still_open: Iterable[Incident] = (), now: Callable[[], float] = time.time
@@ -44,12 +48,8 @@ class Status:
         seen = sight(self._sightings, watch, policy)
         seen.latest, seen.noted = _known(seen.latest), now
 
-    @property
-    def deputy(self) -> type["_Deputy"]:
-        return _Deputy
-
-    def merge(self, notes: dict[Subject, Sighting]) -> None:
-        self._sightings |= notes
+    def merge(self, notes: bytes) -> None:
+        self._sightings |= {s.subject: s for s in msgpack.decode(notes, type=list[Sighting])}
 
     def take(self, messages: Iterable[Incident], clock: float) -> None:
         """What was published, and how far detection has come."""
@@ -80,14 +80,14 @@ class Status:
         return page("stallwatch status", data, [story[-1] for story in stories])
 
 
-class _Deputy(Status):
+class RemoteStatus(Status):
     def __init__(self) -> None:
         super().__init__()
         self._sightings = self._outgoing = Sightings()
 
-    def notes(self, clock: float) -> dict[Subject, Sighting]:
+    def notes(self, clock: float) -> bytes:
         self.take((), clock)
-        return self._outgoing.changes()
+        return msgpack.encode(self._outgoing.changes(), enc_hook=float)
 
 
 def _known(latest: Readings) -> Readings:

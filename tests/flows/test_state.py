@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import resource
 import signal
@@ -35,16 +36,30 @@ def test_a_restart_carries_on_with_norms_and_open_incidents(
     assert before + after == morning_messages
 
 
-def test_a_snapshot_that_cannot_be_read_is_one_line_and_stays(tmp_path):
+class MakesAFolder:
+    def __reduce__(self):
+        return os.mkdir, ("made",)
+
+
+@pytest.mark.parametrize(
+    ("spoiled", "words"),
+    [
+        (pickle.dumps(b"\xc1"), "the saved state cannot be read"),
+        (pickle.dumps([1]), "the saved state cannot be read"),
+        (pickle.dumps(b"cut short")[:-5], "the saved state cannot be read"),
+        (pickle.dumps(MakesAFolder()), "it names a Python class or function"),
+    ],
+)
+def test_a_snapshot_that_cannot_be_read_is_one_line_and_stays(tmp_path, spoiled, words):
     write(tmp_path / "in", busy_queue(START, START + 10))
     stallwatch("run", "in", "--state", "state")
-    spoiled = pickle.dumps(b"\xc1")
     with sqlite3.connect(tmp_path / "state" / "recovery" / "part-0.sqlite3") as store:
         store.execute("UPDATE snaps SET ser_change = ? WHERE state_key = 'shard 3'", [spoiled])
     write(tmp_path / "in", busy_queue(START + 20, START + 30))
     for _ in range(2):
         _, line = stallwatch("run", "in", "--state", "state", expect=1).stderr.splitlines()
-        assert "the saved state cannot be read" in line
+        assert words in line
+    assert not (tmp_path / "made").exists()
 
 
 def test_files_alone_need_no_state(tmp_path, morning_file, morning_messages):
@@ -128,8 +143,8 @@ def test_a_full_disk_is_named_and_the_next_start_carries_on(tmp_path, service, w
     running.start().says("Up to date")
     resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (16_000, 16_000))  # fits the log
     assert running.process.wait(60) == 1
-    assert "error: cannot save the state" in running.log.splitlines()[-1]
-    assert "Traceback" not in running.log
+    (last_words,) = running.log.partition("Up to date")[2].splitlines()[1:]
+    assert "error: cannot save the state" in last_words
     running.kill()
 
     running.start().says("Up to date")

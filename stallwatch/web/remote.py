@@ -14,6 +14,6 @@ class Sightings(dict[Subject, Sighting]):
         super().__setitem__(subject, seen)
         self._changed[subject] = seen
 
-    def changes(self) -> dict[Subject, Sighting]:
+    def changes(self) -> list[Sighting]:
         changed, self._changed = self._changed, {}
-        return changed
+        return list(changed.values())

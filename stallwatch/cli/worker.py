@@ -8,7 +8,15 @@ import sys
 import threading
 
 from stallwatch.flows.dataflow import join
+from stallwatch.flows.handshake import Cluster
+from stallwatch.flows.processes import PeerLostError
 from stallwatch.schemas.errors import UserError
+from stallwatch.web.recorder import Recorder, RemoteRecorder
+from stallwatch.web.status import RemoteStatus, Status
+
+
+def work(cluster: Cluster, number: int) -> None:
+    join(cluster, number, {Status.kind: RemoteStatus, Recorder.kind: RemoteRecorder})
 
 
 def end_with_parent() -> None:
@@ -19,7 +27,7 @@ def end_with_parent() -> None:
 def main() -> None:
     if not (orders := sys.stdin.readline()):
         return
-    addresses, number, saving = json.loads(orders)
+    addresses, token, number = json.loads(orders)
     logging.basicConfig(format=f"stallwatch: worker {number}: %(message)s")
     threading.Thread(target=end_with_parent, daemon=True).start()
     parent = os.getppid()
@@ -27,7 +35,9 @@ def main() -> None:
         signal.signal(stop, lambda *_: os.kill(parent, signal.SIGTERM))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
-        join(addresses, number, saving)
+        work(Cluster(addresses, token), number)
+    except PeerLostError:
+        os._exit(1)  # the first process says why
     except UserError as error:
         logging.error("%s", error)
         os._exit(1)
