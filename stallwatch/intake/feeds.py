@@ -32,14 +32,15 @@ MOST_LEAD = MINUTE  # a feed that is further ahead waits, so that catching up ta
 MOST_REMEMBERED = 2 * MOST_SUBJECTS  # of a feed's subjects, some of which nothing watches
 
 
-class Standing(Struct):
+class FeedState(Struct):
     """What is remembered of one feed across restarts."""
 
     position: Any = None
     subjects: dict[Subject, float] = {}  # when each was last heard of
     latest: float = 0  # the arrival of its last records
     blind_since: float | None = None
-    reason: str = ""
+    reason: str = ""  # of its last failure, until the all-clear
+    failed: bool = False  # its subjects were frozen for a failure that is not over
     frozen_at: float = 0
     thaw_at: float = math.inf  # its subjects are frozen until its clock gets here
 
@@ -59,16 +60,19 @@ class Feeds:
         feeds: list[Feed],
         time: Time,
         now: Callable[[], float],
-        standings: dict[str, Standing] | None = None,
+        states: dict[str, FeedState] | None = None,
         clock: float = -math.inf,
     ) -> None:
         self.clock = clock
         self._feeds = {feed.name: feed for feed in feeds}
         self._time, self._now = time, now
-        self._standings = {name: Standing() for name in self._feeds} | (standings or {})
-        self._troubled_since: dict[str, float] = {}
-        self._stalled_at = {name: feed.clock for name, feed in self._feeds.items()}
+        self._states = {name: FeedState() for name in self._feeds} | (states or {})
+        self._failing_since: dict[str, float] = {}
+        self._clock_at_failure = {name: feed.clock for name, feed in self._feeds.items()}
         self._last_notice = -math.inf
+        # A notice from before a restart may wait in the open tick, and an all-clear must follow it.
+        self._earliest_all_clear = clock + time.tick
+        self._owed_all_clear = {name for name, state in self._states.items() if state.reason}
 
     def read(self) -> list[Batch]:
         """Records as their feeds stamped them, and notices of feeds that are lost or back."""
@@ -76,13 +80,13 @@ class Feeds:
         horizon = max(self._slowest(now), self.clock) + MOST_LEAD
         batches: list[Batch] = []
         for name, feed in self._feeds.items():
-            standing = self._standings[name]
+            state = self._states[name]
             fresh = feed.read() if feed.clock <= horizon or feed.problem else []
-            batches += self._bridge_gap(feed, standing, now)
+            batches += self._bridge_gap(feed, state, now)
             for batch in fresh:
-                standing.note(batch.records, batch.arrived or now)
+                state.note(batch.records, batch.arrived or now)
             batches += fresh
-            batches += self._check(feed, standing, now)
+            batches += self._check(feed, state, now)
         batches += self._retire(now)
         self.clock = max(self.clock, self._slowest(now))
         return batches + self._still_blind(now)
@@ -90,91 +94,102 @@ class Feeds:
     def _slowest(self, now: float) -> float:
         """Feeds that are out of reach hold nothing up, but they do keep time moving."""
         return min(
-            feed.clock if self._standings[name].blind_since is None else now - self._time.grace
+            feed.clock if self._states[name].blind_since is None else now - self._time.grace
             for name, feed in self._feeds.items()
         )
 
-    def _check(self, feed: Feed, standing: Standing, now: float) -> Iterator[Batch]:
+    def _check(self, feed: Feed, state: FeedState, now: float) -> Iterator[Batch]:
         name = feed.name
+        has_moved = feed.clock > self._clock_at_failure[name]
         if problem := feed.problem:
-            if name not in self._troubled_since:
+            if is_new := name not in self._failing_since:
                 log.warning("%s: %s; retrying", name, problem)
-            since = self._troubled_since.setdefault(name, now)
-            self._stalled_at[name], standing.reason = feed.clock, problem
-            if standing.blind_since is None and now - since >= self._time.blind_after:
-                standing.blind_since, standing.thaw_at = since, math.inf
-                yield from self._freeze(standing)
-        elif feed.clock > self._stalled_at[name]:  # only progress shows that it really answers
-            if self._troubled_since.pop(name, None) is not None:
+            since = self._failing_since.setdefault(name, now)
+            self._clock_at_failure[name], state.reason = feed.clock, problem
+            turns_blind = state.blind_since is None and now - since >= self._time.blind_after
+            if turns_blind:
+                state.blind_since = since
+                self._owed_all_clear.add(name)
+            # Time that passes without the feed's data would look like its subjects' silence.
+            if turns_blind or (has_moved and not is_new and not state.failed):
+                state.failed, state.thaw_at = True, math.inf
+                yield from self._freeze(state)
+        elif has_moved:  # only progress shows that it really answers
+            if self._failing_since.pop(name, None) is not None:
                 log.info("%s answers again", name)
-            if standing.blind_since is not None:
-                standing.blind_since, standing.thaw_at = None, now
-                yield self._notice(name, standing, 0, now)
+            if state.failed or state.blind_since is not None:
+                state.failed, state.blind_since, state.thaw_at = False, None, now
+            yield from self._all_clear(name, state, now)
 
-    def _bridge_gap(self, feed: Feed, standing: Standing, now: float) -> Iterator[Batch]:
+    def _bridge_gap(self, feed: Feed, state: FeedState, now: float) -> Iterator[Batch]:
         """Input that was lost is not silence. Subjects thaw once the feed is past the loss."""
         if feed.missed:
             feed.missed = False
-            if standing.blind_since is None:
-                standing.thaw_at = now
-                yield from self._freeze(standing)
-        elif max(standing.thaw_at, standing.frozen_at) < feed.clock < math.inf:
-            standing.thaw_at = math.inf
-            yield _freezes(standing, math.nextafter(feed.clock, math.inf), False)
+            if state.blind_since is None and not state.failed:
+                state.thaw_at = now
+                yield from self._freeze(state)
+        elif max(state.thaw_at, state.frozen_at) < feed.clock < math.inf:
+            state.thaw_at = math.inf
+            yield _freezes(state, math.nextafter(feed.clock, math.inf), False)
 
     def _retire(self, now: float) -> Iterator[Batch]:
         """A feed that was taken off the list, or has ended before the others, is not silent."""
-        for name, standing in list(self._standings.items()):
+        for name, state in list(self._states.items()):
             feed = self._feeds.get(name)
             if feed is None or feed.clock == math.inf > self._slowest(now):
-                yield from self._freeze(standing)
-                standing.subjects.clear()
+                yield from self._freeze(state)
+                state.subjects.clear()
             if feed is None:
-                del self._standings[name]
-                if standing.blind_since is not None:
-                    yield self._notice(name, standing, 0, now)
+                del self._states[name]
+                yield from self._all_clear(name, state, now)
 
-    def _freeze(self, standing: Standing) -> Iterator[Batch]:
+    def _freeze(self, state: FeedState) -> Iterator[Batch]:
         """In the tick after the feed's last record, which would otherwise lift it at once."""
-        if standing.subjects:
+        if state.subjects:
             tick = self._time.tick
-            standing.frozen_at = tick_of(max(self.clock, standing.latest), tick) + tick / 2
-            yield _freezes(standing, standing.frozen_at, True)
+            state.frozen_at = tick_of(max(self.clock, state.latest), tick) + tick / 2
+            yield _freezes(state, state.frozen_at, True)
 
     def _still_blind(self, now: float) -> list[Batch]:
         if not self._last_notice + self._time.tick / 2 < self.clock < math.inf:
             return []
         self._last_notice = self.clock
         return [
-            self._notice(name, standing, now - standing.blind_since, now)
-            for name, standing in self._standings.items()
-            if standing.blind_since is not None
+            _notice(name, state.reason, now - state.blind_since, self.clock)
+            for name, state in self._states.items()
+            if state.blind_since is not None
         ]
 
-    def _notice(self, name: str, standing: Standing, seconds: float, now: float) -> Batch:
-        at = self.clock if self.clock > -math.inf else now
-        at = at if seconds else math.nextafter(at, math.inf)  # the all-clear comes last
-        subject = Subject(System.MONITOR, DEFAULT_CLUSTER, name)
-        labels = (("reason", standing.reason),)
-        series = Series(subject, Monitor.UNREACHABLE, Form.LEVEL, labels=labels)
-        return Batch([Sample(at, series, seconds)], at)
+    def _all_clear(self, name: str, state: FeedState, now: float) -> Iterator[Batch]:
+        reason, state.reason = state.reason, ""
+        if name in self._owed_all_clear:
+            self._owed_all_clear.remove(name)
+            after = max(self.clock, self._earliest_all_clear) if self.clock > -math.inf else now
+            yield _notice(name, reason, 0, math.nextafter(after, math.inf))
 
     def problems(self) -> dict[str, str | None]:
         return {name: feed.problem for name, feed in self._feeds.items()}
 
     def out_of_reach(self) -> list[str]:
-        return [name for name, each in self._standings.items() if each.blind_since is not None]
+        return [name for name, each in self._states.items() if each.blind_since is not None]
 
-    def standings(self) -> dict[str, Standing]:
+    def states(self) -> dict[str, FeedState]:
         for name, feed in self._feeds.items():
-            self._standings[name].position = feed.position()
-        return self._standings
+            self._states[name].position = feed.position()
+        return self._states
 
     def close(self) -> None:
         for feed in self._feeds.values():
             feed.close()
 
 
-def _freezes(standing: Standing, at: float, frozen: bool) -> Batch:
-    watched = (each for each in standing.subjects if each.system != System.OTHER)
+def _notice(name: str, reason: str, seconds: float, at: float) -> Batch:
+    """That the feed has been out of reach for so long, or with 0 that it is back."""
+    subject = Subject(System.MONITOR, DEFAULT_CLUSTER, name)
+    series = Series(subject, Monitor.UNREACHABLE, Form.LEVEL, labels=(("reason", reason),))
+    return Batch([Sample(at, series, seconds)], at)
+
+
+def _freezes(state: FeedState, at: float, frozen: bool) -> Batch:
+    watched = (each for each in state.subjects if each.system != System.OTHER)
     return Batch([Freeze(at, subject, frozen) for subject in sorted(watched)], at)

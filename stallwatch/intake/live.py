@@ -1,13 +1,14 @@
-"""The dataflow's one input: it turns feeds into rounds of closed ticks."""
+"""The dataflow's input in a service: it turns feeds into micro-batches of closed ticks."""
 
 import math
 import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
-from stallwatch.intake.feeds import Feeds, Standing
+from stallwatch.intake.feeds import Feeds, FeedState
+from stallwatch.intake.input_log import InputLog, LoggedFeed
 from stallwatch.intake.ticks import TickBuffer
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.records import Record
@@ -33,7 +34,10 @@ class _Saved(Struct):
     version: int = 1
     clock: float = -math.inf
     held: list[tuple[float, list[Record]]] = []
-    standings: dict[str, Standing] = {}
+    feeds: dict[str, FeedState] = field(default_factory=dict, name="standings")  # as stored
+
+    def last_arrivals(self) -> dict[str, float]:
+        return {name: state.latest for name, state in self.feeds.items()}
 
 
 class Intake:
@@ -45,6 +49,7 @@ class Intake:
     ) -> None:
         """`open_feeds` is given the saved position of each feed, by name."""
         self.ended = self.idle = False
+        self.input_log: InputLog | None = None
         self.new_policies: Callable[[], Settings | None] = lambda: None
         self.out_of_reach: list[str] = []
         self.problems: dict[str, str | None] = {}  # by feed
@@ -54,8 +59,13 @@ class Intake:
     def open(self, saved: bytes | None) -> None:
         state = msgpack.decode(saved, type=_Saved) if saved else _Saved()
         self.buffer = TickBuffer(self._settings.tick, state.clock, state.held)
-        feeds = self._open_feeds({name: each.position for name, each in state.standings.items()})
-        self._feeds = Feeds(feeds, self._settings, self._now, state.standings, state.clock)
+        positions = {name: each.position for name, each in state.feeds.items()}
+        if log := self.input_log:
+            feeds = self._open_feeds(positions | log.recover(state.last_arrivals()))
+            feeds = [feed if feed.gapless else LoggedFeed(feed, log) for feed in feeds]
+        else:
+            feeds = self._open_feeds(positions)
+        self._feeds = Feeds(feeds, self._settings, self._now, state.feeds, state.clock)
 
     def next(self) -> MicroBatch[Record] | None:
         if policies := self.new_policies():
@@ -70,11 +80,12 @@ class Intake:
         return None if ticks is None else MicroBatch(ticks, self.buffer.clock)
 
     def snapshot(self) -> bytes:
-        return msgpack.encode(
-            _Saved(
-                clock=self.buffer.clock, held=self.buffer.held(), standings=self._feeds.standings()
-            )
-        )
+        state = _Saved(clock=self.buffer.clock, held=self.buffer.held(), feeds=self._feeds.states())
+        if self.input_log:
+            self.input_log.note_checkpoint(state.last_arrivals())
+        return msgpack.encode(state)
 
     def close(self) -> None:
         self._feeds.close()
+        if self.input_log:
+            self.input_log.close()

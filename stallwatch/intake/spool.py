@@ -18,7 +18,7 @@ RECORDS_A_READ = 20_000
 class Spool:
     name = "files"
     problem: str | None = None
-    missed = False
+    missed, gapless = False, True
 
     def __init__(self, tick: float) -> None:
         self.clock = -math.inf

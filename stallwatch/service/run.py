@@ -21,6 +21,7 @@ from stallwatch.flows.dataflow import run_dataflow
 from stallwatch.flows.handshake import token_from_environment
 from stallwatch.flows.processes import start_early
 from stallwatch.flows.state import State, default_directory
+from stallwatch.intake.input_log import InputLog
 from stallwatch.intake.live import Intake
 from stallwatch.intake.rolling import RollingRecorder
 from stallwatch.intake.segments import judging
@@ -90,6 +91,7 @@ class Service:
         if self._state:
             self._state.begin(self._publish_from)
             self._publish_from = self._state.publish_from
+            self._intake.input_log = InputLog(self._state.input_log) if self._is_live else None
         if self._rolling:
             self._rolling.publish_from = self._publish_from
 

@@ -12,6 +12,9 @@ class Feed(Protocol):
     clock: float
     """No later batch arrives at or before this time. Infinite once the feed has ended."""
 
+    gapless: bool
+    """Whether a new feed at an old position gives all that this one has given since."""
+
     missed: bool
     """Set by the feed when it skips input that it can never get, and cleared by its reader."""
 

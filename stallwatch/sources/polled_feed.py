@@ -46,27 +46,32 @@ class PolledFeed:
         request = ReadRequest(address, settings, decoder.tally, since, True, self._cursor)
         self._poller: Poller = kind(request)
         self._tick = settings.time.tick
+        pauses = (table.values.get("pause", math.inf) for table in settings.subjects)
+        self._shortest_pause: float = min([settings.defaults.pause, *pauses])
+        self._took = math.inf  # the last poll
         self._pages: queue.Queue[_Page | None] = queue.Queue(MOST_PAGES)  # None ends the past
         self._closed = threading.Event()
         self._failing_since = self._asking_since = math.inf
         self._live = self._poller.start is None
         self.name = address.name
-        self.problem: str | None = None
-        self.missed = bool(position) and not self._poller.gapless
+        self.problem: str | None = position.get("problem") if position else None  # until it answers
+        self.gapless = self._poller.gapless
+        self.missed = bool(position) and not self.gapless
         start = time.time() if self._poller.start is None else self._poller.start
         self.clock: float = position["clock"] if position else math.nextafter(start, -math.inf)
         try:
             self._poller.check()
         except Exception as error:
             self._fail(error)
-            if isinstance(error, UserError):
+            # A source that worked before must not keep the others from being watched.
+            if isinstance(error, UserError) and position is None:
                 raise address.mistake(address.explain(error)) from None
         self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
         self._thread.start()
 
     def read(self) -> list[Batch]:
         waited = time.monotonic() - max(self._asking_since, self._poller.busy_at)
-        if self.problem is None and waited > READ_TIMEOUT:
+        if self.problem is None and waited > self._longest_wait():
             # A server that hangs is out of reach too, whatever its driver makes of that.
             self.problem, self._failing_since = "it does not answer", time.monotonic()
         if self._live:
@@ -84,11 +89,17 @@ class PolledFeed:
         return self._at_own_times(page.records)
 
     def position(self) -> Any:
-        return {"clock": self.clock, "cursor": self._cursor}
+        return {"clock": self.clock, "cursor": self._cursor, "problem": self.problem}
 
     def close(self) -> None:
         self._closed.set()
         self._thread.join(timeout=1)  # a server that hangs must not hold up a shutdown
+
+    def _longest_wait(self) -> float:
+        """Short enough that a hang is known before the subjects would be taken for silent."""
+        return min(
+            READ_TIMEOUT, max(self._shortest_pause, 2 * self._poller.interval, 2 * self._took)
+        )
 
     def _read_live(self) -> list[Batch]:
         arrived, batches = self._advance(time.time()), []
@@ -110,7 +121,7 @@ class PolledFeed:
         return self.clock
 
     def _run(self) -> None:
-        retry, caught_up, took = FIRST_RETRY, False, math.inf
+        retry, caught_up = FIRST_RETRY, False
         while not self._closed.is_set():
             began = time.monotonic()
             try:
@@ -120,8 +131,8 @@ class PolledFeed:
                 self._closed.wait(retry * random.uniform(0.75, 1))
                 retry = min(retry * 2, LONGEST_RETRY)
                 continue
-            before, took = took, time.monotonic() - began
-            if not caught_up and self._poller.interval < took < before / 2:
+            before, self._took = self._took, time.monotonic() - began
+            if not caught_up and self._poller.interval < self._took < before / 2:
                 continue  # what came in the meantime is past too, or it would look like silence
             if not caught_up:
                 self._hand_over(None)

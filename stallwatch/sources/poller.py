@@ -20,6 +20,7 @@ from stallwatch.sources.backfill import LONGEST_BACKFILL, Estimate, Trial
 CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 30
 RETRY_WAITS = (1, 4, 15)
+LOST_ITS_SERIES = "it answers, but with no series, though it had some before"
 
 
 @dataclass(frozen=True)

@@ -216,3 +216,35 @@ def test_input_missed_while_we_were_stopped_is_not_silence():
     world.wait(15)
     assert world.freezes("a") == [(T + 20, True), (T + HOUR + 15, False)]
     assert [r.ts for _, r in world.about("a")][:12] == [T + n for n in range(1, 13)]
+
+
+def notices(world, name):
+    """In the order in which a shard applies them."""
+    found = [(tick, r.ts, r.value) for tick, r in world.about(name, "stallwatch")]
+    return [value for _, _, value in sorted(found)]
+
+
+@pytest.mark.parametrize("blind_for", range(70, 75))
+def test_the_all_clear_after_a_restart_follows_every_notice_from_before_it(blind_for):
+    world = World(a=T, b=T)
+    world.feeds["b"].problem = "gone"
+    world.wait(blind_for)
+    world.restart(world.intake.snapshot(), a=world.now, b=world.now)
+    world.wait(20)
+    assert notices(world, "b")[0] >= 60
+    assert notices(world, "b").index(0) == len(notices(world, "b")) - 1
+
+
+def test_a_feed_whose_clock_goes_on_while_it_fails_freezes_its_subjects_at_once():
+    world = World(a=T)
+    world.wait(20)
+    world.feeds["a"].problem = "connection refused"
+    for _ in range(30):
+        world.feeds["a"].clock = world.now + 1
+        world.wait(1)
+    assert world.freezes("a") == [(T + 30, True)]
+
+    world.restart(world.intake.snapshot(), a=world.now)
+    world.wait(10)
+    assert [frozen for _, frozen in world.freezes("a")] == [True, False]
+    assert not any(notices(world, "a"))

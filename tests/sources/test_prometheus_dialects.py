@@ -84,6 +84,23 @@ def test_a_partial_answer_is_used_and_is_a_problem_with_its_reason_until_it_is_w
         watch.until(lambda: watch.feed.problem is None)
 
 
+def test_a_server_that_has_lost_the_series_that_it_gave_us_is_a_problem(real):
+    emptied = []
+
+    def forgetful(_, answer):
+        if emptied and isinstance(answer["data"], dict):
+            answer["data"]["result"] = []
+        return 200, answer
+
+    with proxy(real, forgetful) as url, following(f"{url}?interval=0.1", NOW - 900) as watch:
+        watch.until(lambda: watch.feed.clock > NOW)
+        assert watch.feed.problem is None
+        emptied.append(True)
+        watch.until(lambda: "with no series" in (watch.feed.problem or ""))
+        emptied.clear()
+        watch.until(lambda: watch.feed.problem is None)
+
+
 @pytest.mark.parametrize("marks", [{"warnings": [STORE_DOWN]}, {"isPartial": True}])
 def test_what_a_partial_answer_leaves_out_of_a_replay_is_not_silent(real, marks):
     def fails_later(asked, answer):

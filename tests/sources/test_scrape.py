@@ -99,6 +99,27 @@ def test_a_mistake_stops_the_start(site, status, body, complaint):
     assert len(site.asked) == 1
 
 
+@pytest.mark.parametrize(
+    "answer", [(401, b""), (404, b""), (302, b""), (200, b"<html>"), (200, b"# EOF\n")]
+)
+def test_a_restart_goes_on_trying_a_source_that_used_to_work(site, answer):
+    with following(url := f"{site.url}?interval=0.05") as before:
+        before.polls()
+    site.status, site.body = answer
+    with following(url, position=before.position()) as after:
+        after.until(lambda: after.feed.problem)
+        site.status, site.body = 200, PAGE
+        after.until(lambda: after.records and not after.feed.problem)
+
+
+def test_a_page_of_other_metrics_is_not_an_empty_one(site):
+    with following(f"{site.url}?interval=0.05") as watch:
+        watch.polls()
+        site.body = b"process_start_time_seconds 1\n"
+        watch.polls(3)
+        assert watch.feed.problem is None
+
+
 def test_a_page_that_unpacks_without_end_is_refused(site, monkeypatch):
     monkeypatch.setattr(http_client, "MOST_BYTES", 2**20)
     site.body = b"#" * 2**23

@@ -13,7 +13,7 @@ LONGEST_LINE = 64 << 20
 
 
 class Pipe:
-    name = "stdin"
+    name, gapless = "stdin", False
     problem: str | None = None
 
     def __init__(self, descriptor: int, decoder: Decoder, resumed: bool) -> None:

@@ -68,7 +68,7 @@ class KafkaFeed:
         self, topic: Topic, consumer: Consumer, decoder: Decoder, timing: Time, position: Position
     ) -> None:
         self.name = topic.name
-        self.missed = False
+        self.missed, self.gapless = False, True
         self._topic, self._consumer, self._decoder, self._timing = topic, consumer, decoder, timing
         self._partitions: dict[int, _Partition] = {}
         self._batches: list[Batch] = []

@@ -7,7 +7,7 @@ from functools import partial
 from stallwatch.schemas.records import Record
 from stallwatch.sources.http_client import HttpClient
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import Poller, ReadRequest, read_once
+from stallwatch.sources.poller import LOST_ITS_SERIES, Poller, ReadRequest, read_once
 
 
 class Scrape(Poller):
@@ -20,7 +20,12 @@ class Scrape(Poller):
 
     def poll(self) -> Iterator[list[Record]]:
         now = time.time()
-        yield self.decoder.message(self._page(), self.address.name, now, self.address.server)
+        records = self.decoder.message(self._page(), self.address.name, now, self.address.server)
+        if records:
+            self.cursor = {"had_series": True}
+        elif self.cursor:
+            raise ConnectionError(LOST_ITS_SERIES)
+        yield records
 
     def close(self) -> None:
         self._http.close()

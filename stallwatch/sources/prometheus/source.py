@@ -11,7 +11,13 @@ from stallwatch.schemas.records import Freeze, Record, Subject
 from stallwatch.sources.backfill import SAMPLE_RECORDS, Estimate, Trial, by_sampling
 from stallwatch.sources.http_client import TooLargeError
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import Poller, ReadRequest, estimate_backfill, read_once
+from stallwatch.sources.poller import (
+    LOST_ITS_SERIES,
+    Poller,
+    ReadRequest,
+    estimate_backfill,
+    read_once,
+)
 from stallwatch.sources.prometheus.api import PrometheusApi, RawSeries
 from stallwatch.sources.prometheus.query import PrometheusQuery
 
@@ -42,6 +48,7 @@ class Prometheus(Poller):
         self._newest: dict[frozenset[tuple[str, str]], float] = {}
         self._last_subjects: set[Subject] = set()
         self._has_told_cost = False
+        self._is_emptied = bool(self.cursor and self.cursor.get("emptied"))
 
     def check(self) -> None:
         self._list_names(time.time())
@@ -65,12 +72,19 @@ class Prometheus(Poller):
                 if not self._ask_for_less():
                     raise
                 continue
+            self._is_emptied = not found and (self._is_emptied or (look_back and self._had(begin)))
             records, self._until, look_back = self._unseen(found, end), end, False
             if self.request.live and end >= now:
-                self.incomplete = self._api.warning
+                self.incomplete = self._api.warning or (
+                    LOST_ITS_SERIES if self._is_emptied else None
+                )
             else:
                 records += self._freezes(records, begin)
-            self.cursor = {"until": end, "newest": dict(self._newest_of_name)}
+            self.cursor = {
+                "until": end,
+                "newest": dict(self._newest_of_name),
+                "emptied": self._is_emptied,
+            }
             yield records
             if end >= now:
                 return
@@ -146,6 +160,11 @@ class Prometheus(Poller):
         """Samples are stored after their own time, so go back to where this name has got to."""
         behind = min(LATEST, cursor - self._newest_of_name.get(name, -math.inf))
         return self._overlap + max(0, behind) // MINUTE * MINUTE
+
+    def _had(self, cursor: float) -> bool:
+        """Whether a look back from here covers a sample that it gave us before."""
+        newest = self._newest_of_name.items()
+        return any(ts > max(self.start, cursor - self._reach(name, cursor)) for name, ts in newest)
 
     def _ask_for_less(self) -> bool:
         if self._page > SHORTEST_PAGE or self._longest_page > SHORTEST_PAGE:
