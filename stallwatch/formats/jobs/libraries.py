@@ -34,7 +34,9 @@ PG_BOSS = Library(
     sql={
         # Of other jobs, `output` is the result.
         "error": "CASE WHEN j.state IN ('retry', 'failed') THEN j.output END",
-        "dead_letter_of": "(SELECT min(q.name) FROM {schema}queue q WHERE q.dead_letter = j.name)",
+        "dead_letter_of": """COALESCE(
+            {column}, (SELECT min(q.name) FROM {schema}queue q WHERE q.dead_letter = j.name)
+        )""",
         # A job names no worker, so every instance that could have taken it must have gone quiet.
         "lost": """CASE WHEN j.state = 'active' THEN (
             SELECT bool_and(i.heartbeat_on < now() - 3 * i.heartbeat_seconds * interval '1 s')
@@ -191,7 +193,7 @@ SOLID_QUEUE = Library(
         # A job that was blocked, or is retried by hand, has waited only since then.
         "run_at": """COALESCE(
             (SELECT r.created_at FROM {schema}solid_queue_ready_executions r WHERE r.job_id = j.id),
-            j.scheduled_at
+            {column}
         )""",
         "lost": """(
             SELECT p.id IS NULL OR p.last_heartbeat_at < {stale}

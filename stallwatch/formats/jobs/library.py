@@ -40,8 +40,8 @@ class Library:
     """The states in which the column of attempts leaves out the latest."""
     side_tables: tuple[SideTable, ...] = ()
     sql: Mapping[Field, str] = field(default_factory=dict)
-    """What only a live table can tell. `j` is the job, `{schema}` goes before a table's name, and
-    `{stale}` is the time before which a heartbeat is too old."""
+    """What only a live table can tell. `j` is the job, `{column}` its own column for the field,
+    `{schema}` goes before a table's name, and a heartbeat before the time `{stale}` is too old."""
     stale_after: float = 0
     last_worker: int = 0
     """Which item of a list of workers names the latest."""

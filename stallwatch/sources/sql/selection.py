@@ -44,6 +44,7 @@ class Selection:
         assert self._library
         for field in dict.fromkeys([*self._library.sql, *_DISPENSABLE]):
             own = self._library.sql.get(field, "").replace("{schema}", self._schema)
+            own = own.replace("{column}", self.sql.get(field, "NULL"))
             choices = [sql for sql in (own, self.sql.get(field)) if sql and field not in overruled]
             for sql in choices:
                 if not (refusal := self._refusal(sql)):
