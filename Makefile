@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. All it asks of the machine is Python 3.11 or 3.12.
+# Each target sets up what it needs in .venv. All it asks of the machine is a Python.
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOCK ?= requirements.lock
@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 # Many tests wait on servers, so there are more workers than a small machine has cores.
 PYTEST_ARGS ?= --numprocesses 3 --dist loadfile
 
-.PHONY: bench demo test soak lint docs lock lab lab-score
+.PHONY: bench demo test soak lint docs lock lab lab-checks lab-score
 
 demo: $(VENV)/.runtime
 	@$(BIN)/stallwatch demo
@@ -37,6 +37,11 @@ lock: | $(BIN)/python
 lab: $(VENV)/.dev
 	@rigs/install-servers burrow ruby-activerecord ruby-pg
 	$(BIN)/python -m lab run $(NAME)
+
+# River and a Kubernetes control plane, which take too long to install for CI.
+lab-checks: $(VENV)/.dev
+	@rigs/install-servers
+	$(BIN)/pytest lab/checks
 
 lab-score: $(VENV)/.dev
 	@rigs/install-servers

@@ -5,7 +5,13 @@ import signal
 import click
 
 from lab.bench import EXPERIMENTS, Bench
-from lab.experiments import brokers, consumers, job_table, sidekiq  # noqa: F401 (they register)
+from lab.experiments import (  # noqa: F401 (they register)
+    brokers,
+    consumers,
+    job_libraries,
+    job_table,
+    sidekiq,
+)
 from lab.labels import write_label
 from lab.pack import pack
 from lab.score import report

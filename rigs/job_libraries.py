@@ -10,10 +10,12 @@ import fcntl
 import hashlib
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rigs.jars import CACHE
-from rigs.process import Process, Unavailable, program, run
+from rigs.process import Process, Unavailable, program, run, scratch
 
 APPS = Path(__file__).with_name("libraries")
 
@@ -33,6 +35,12 @@ def application(library: str, url: str, role: str, log: Path) -> Process:
             folder = _installed("river/*", go, "build", "-C", "{}", "-mod=mod", "-o", "river")
             command = [folder / "river", url, role]
     return Process(command, log, lambda: "ready" in log.read_text())
+
+
+@contextmanager
+def running_sample(library: str, url: str) -> Iterator[Process]:
+    with scratch("jobs") as folder, application(library, url, "sample", folder / "log") as process:
+        yield process
 
 
 def _node(script: str) -> list[str | Path]:

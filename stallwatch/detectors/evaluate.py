@@ -9,6 +9,7 @@ from stallwatch.detectors.cluster.case import ClusterCase
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.registry import CAUSES
 from stallwatch.detectors.verdict import Verdict
+from stallwatch.detectors.wording import own_advice
 from stallwatch.schemas.findings import Finding, Report
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import ALL_QUEUES, Subject
@@ -57,6 +58,7 @@ def diagnose(
     for cause in filter(case.admits, causes_of(family)):
         if verdict := cause.diagnose(case):
             verdict.cause = cause.name
+            verdict.do = [*verdict.do, *own_advice(report, cause.name)]
             if verdict.severity != "info":
                 return verdict
             noted = noted or verdict

@@ -9,6 +9,9 @@ from urllib.parse import urlsplit
 import psycopg
 import pymysql
 
+from stallwatch.formats.jobs.rows import NEVER
+from stallwatch.schemas.records import JobEvent
+
 TIME_TYPES = {"postgresql": "timestamptz", "mysql": "datetime(6)", "sqlite": "text"}
 USUAL = (
     "id integer PRIMARY KEY, queue varchar(50), kind varchar(50), args varchar(50), "
@@ -71,3 +74,19 @@ class Table:
         times = {"queued_at": queued, "started_at": started, "finished_at": finished}
         stamps = {name: None if age is None else self.ago(age) for name, age in times.items()}
         return {"id": job, **stamps, **cells}
+
+
+def fates(records, now=None):
+    """The queue of each job, and where its last event leaves it."""
+    now, words = now or time.time(), []
+    for last in {r.job: r for r in records if isinstance(r, JobEvent)}.values():
+        if last.run_at == NEVER:
+            fate = "held"
+        elif last.event == "queued":
+            fate = "later" if (last.run_at or 0) > now + 60 else "waiting"
+        elif last.event == "failed":
+            fate = "retrying" if last.run_at else "lost"
+        else:
+            fate = "running" if last.event == "started" else last.event
+        words.append(f"{last.subject.name} {fate}")
+    return sorted(words)

@@ -11,11 +11,12 @@ from stallwatch.formats.tally import Tally
 from stallwatch.io.urls import Address
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import ALL_QUEUES, JobEvent, Registry
+from stallwatch.sources.poller import ReadRequest
 from stallwatch.sources.sql import changes as sql_changes
 from stallwatch.sources.sql import source as sql
 from stallwatch.sources.sql.servers import server_at
 from tests.sources.job_tables import USUAL, Table
-from tests.sources.polling import following, history, samples, step_counts, steps
+from tests.sources.polling import DEFAULTS, following, history, samples, step_counts, steps
 
 WHOLE_LIFE = ["queued", "started", "succeeded"]
 servers_only = pytest.mark.parametrize("table", ["postgres_url", "mariadb_url"], indirect=True)
@@ -46,6 +47,12 @@ def test_one_reading_has_every_row_in_time_order_and_ends_with_a_snapshot(table)
         ("mail", "snapshot"),
         ("reports", "snapshot"),
     ]
+
+
+def test_the_jobs_since_each_start_are_counted(table):
+    table.create().insert(*(table.job(n, 100 * n) for n in range(1, 5)))
+    with closing(sql.Sql(ReadRequest(Address(table.url), DEFAULTS, Tally(), None, True))) as poller:
+        assert poller.job_counts([time.time() - age for age in (50, 250, 900)]) == [0, 2, 4]
 
 
 def test_a_row_stuck_for_days_is_seen_at_start_and_old_finished_rows_are_not(table):

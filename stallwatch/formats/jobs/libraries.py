@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from stallwatch.formats.jobs.library import Library, SideTable, has_signature
+from stallwatch.formats.mapping.labels import plain
 
 PG_BOSS = Library(
     "pg-boss",
@@ -74,7 +75,7 @@ GRAPHILE_WORKER_PRIVATE = replace(
     side_tables=(
         SideTable(
             "_private_tasks",
-            "id identifier created_at",
+            "id identifier",
             {"kind": "identifier"},
             key="id",
             on="task_id",
@@ -303,6 +304,8 @@ LIBRARIES = (
     PROCRASTINATE,
     DELAYED_JOB,
 )
+_SIDE_TABLES = [side for library in LIBRARIES for side in library.side_tables]
+_INCIDENTAL = {"", "id", "createdat", "queuename", "priority", "isavailable"}
 
 
 def library_of(columns: Collection[str]) -> Library | None:
@@ -310,5 +313,9 @@ def library_of(columns: Collection[str]) -> Library | None:
 
 
 def side_table_of(columns: Collection[str]) -> SideTable | None:
-    sides = (side for library in LIBRARIES for side in library.side_tables)
-    return next((side for side in sides if has_signature(side, columns)), None)
+    """Their signatures are too short to go by unless there is next to nothing else."""
+    own = {plain(name) for name in columns if not name.startswith("__")} - _INCIDENTAL
+    for side in _SIDE_TABLES:
+        if has_signature(side, columns) and own <= set(map(plain, side.signature.split())):
+            return side
+    return None

@@ -104,6 +104,13 @@ class Sql(Poller):
             + _counts(now, unfollowed)
         )
 
+    def job_counts(self, starts: list[float]) -> list[int]:
+        """About how many rows a first poll would read from each of these times on."""
+        with self._mistakes():
+            table = self._open()[0]
+            table.newest_id()
+            return table.queued_since(starts)
+
     def close(self) -> None:
         self._server.close()
 

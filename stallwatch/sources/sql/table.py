@@ -76,6 +76,19 @@ class JobTable:
             marks = ", ".join([self._server.mark] * len(some))
             yield self._server.rows(f"{select} WHERE {self._column['id']} IN ({marks})", some)
 
+    def queued_since(self, starts: list[float]) -> list[int]:
+        """How many jobs have been queued since each of these times, from one scan."""
+        if self._example is None:
+            return [0] * len(starts)
+        column, rows = self._column["queued_at"], f"FROM {self._selection.table}"
+        if side := self._selection.sides.get("queued_at"):
+            column = f"s.{side.columns['queued_at']}"
+            rows = self._selection.side_rows("queued_at", side)
+        tests = [self._not_before(column, self._type_of("queued_at"), start) for start in starts]
+        counts = ", ".join(f"COUNT(CASE WHEN {condition} THEN 1 END)" for condition, _ in tests)
+        values = [value for _, bounds in tests for value in bounds]
+        return list(self._server.rows(f"SELECT {counts} {rows}", values)[0])
+
     def _open(self) -> list[str]:
         """Conditions, any of which makes a row one that may not have ended."""
         column = self._column

@@ -1,0 +1,1 @@
+from tests.conftest import start_rig  # noqa: F401
