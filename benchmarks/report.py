@@ -55,9 +55,9 @@ def minutes(days: int) -> Iterator[tuple[float, list[Record]]]:
 
 
 def judge(ticks: Iterator[tuple[float, list[Record]]], tap: StepListener | None) -> list[Incident]:
-    shard, desk, messages = Shard(Settings(), None, tap), Correlator(Settings()), []
+    shard, correlator, messages = Shard(Settings(), None, tap), Correlator(Settings()), []
     for at, records in ticks:
-        for _, told in desk.advance(shard.advance([(at, records)], at), at):
+        for _, told in correlator.advance(shard.advance([(at, records)], at), at):
             messages += told
     return messages
 
@@ -74,9 +74,9 @@ def cost() -> None:
 def week(path: Path) -> None:
     recorder, copies = Recorder(), dict[Subject, list[Subject]]()
 
-    def tap(watch: SubjectState, policy: Policy) -> None:
-        recorder.tap(watch, policy)
-        subject, seen = watch.subject, recorder.sightings[watch.subject]
+    def tap(state: SubjectState, policy: Policy) -> None:
+        recorder.tap(state, policy)
+        subject, seen = state.subject, recorder.sightings[state.subject]
         if subject not in copies:
             copies[subject] = [
                 replace(subject, name=f"q{n}-{subject.name}") for n in range(1, COPIES)

@@ -17,7 +17,7 @@ from stallwatch.schemas.settings import Settings
 from stallwatch.tuning.knobs import spelled, toml_lines
 from stallwatch.tuning.labels import OUTSIDE
 from stallwatch.tuning.trials import Trials
-from stallwatch.tuning.tuner import Cure, Proposal, Tuner
+from stallwatch.tuning.tuner import Fix, Proposal, Tuner
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +76,8 @@ def _explanation(proposal: Proposal, trials: int) -> Iterator[str]:
     before, after = proposal.before, proposal.after
     yield from totals({"Before": before, "After": after} if proposal.tables else {"": before})
     yield ""
-    for cure in proposal.cures:
-        yield from wrap(printable(" ".join(_account(cure))), 96, subsequent_indent="  ")
+    for fix in proposal.fixes:
+        yield from wrap(printable(" ".join(_account(fix))), 96, subsequent_indent="  ")
     remaining = after.missed or after.false_pages or after.repeats
     if proposal.tables:
         yield f"Found in {count(trials, 'trial')}." + (" Still wrong:" if remaining else "")
@@ -88,20 +88,20 @@ def _explanation(proposal: Proposal, trials: int) -> Iterator[str]:
     yield from "\n".join(["", *details(after, only_mistakes=True)]).rstrip().splitlines()
 
 
-def _account(cure: Cure) -> Iterator[str]:
-    values = " and ".join(f"{k} = {spelled(k, value)}" for k, value in cure.values.items())
-    verb = "catches" if cure.mistake == "missed fault" else "ends"
-    names = listing([subject.name for subject in cure.subjects])
-    yield f"{names}: {values} {verb} {cure.cured} of {count(cure.found, cure.mistake)}."
-    if (check := cure.check) is None:
+def _account(fix: Fix) -> Iterator[str]:
+    values = " and ".join(f"{k} = {spelled(k, value)}" for k, value in fix.values.items())
+    verb = "catches" if fix.mistake == "missed fault" else "ends"
+    names = listing([subject.name for subject in fix.subjects])
+    yield f"{names}: {values} {verb} {fix.fixed} of {count(fix.found, fix.mistake)}."
+    if (check := fix.check) is None:
         yield "Too few labels to tell if it will hold: finding it took the whole history."
     elif not check.found:
         yield "Too few labels to tell if it will hold: the history held back from the search"
-        yield f"(from {when(check.since)} UTC) has no {cure.mistake}. It adds none."
+        yield f"(from {when(check.since)} UTC) has no {fix.mistake}. It adds none."
     else:
         yield f"On the history held back from the search (from {when(check.since)} UTC)"
-        yield f"it {verb} {check.cured} of {check.found}, and adds no mistake."
-    if (lag := max(cure.lags, default=0)) > 0:
+        yield f"it {verb} {check.fixed} of {check.found}, and adds no mistake."
+    if (lag := max(fix.lags, default=0)) > 0:
         yield f"The price: real faults here page up to {duration(lag)} later."
-    if not cure.lags and cure.mistake == "false page":
+    if not fix.lags and fix.mistake == "false page":
         yield "With no fault caught here, nothing shows that a real one would still page."

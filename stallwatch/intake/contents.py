@@ -8,35 +8,35 @@ from operator import attrgetter
 from msgspec import Struct
 
 from stallwatch.intake.packing import Name
-from stallwatch.intake.span import Stretch
+from stallwatch.intake.span import Span
 from stallwatch.intake.ticks import not_from_the_future, tick_of
 from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.records import Batch, Record, Sample, Series, Subject, System
 from stallwatch.schemas.vocabulary import Queue
 
 _OTHER = System.OTHER.value
-_VOUCHERS = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT})  # they say that it was still being read
+_HEARTBEATS = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT})  # they say that it was still being read
 
 
 class Contents(Struct):
     subjects: set[Subject] = set()
-    hours: dict[float, Stretch] = {}
+    hours: dict[float, Span] = {}
     records: int = 0  # that anything watches
     from_the_future: int = 0
 
-    def note(self, stretch: Stretch) -> None:
-        if (hour := self.hours.setdefault(stretch.first // HOUR, stretch)) is not stretch:
-            hour.join(stretch)
-        self.records += stretch.records
+    def note(self, span: Span) -> None:
+        if (hour := self.hours.setdefault(span.first // HOUR, span)) is not span:
+            hour.join(span)
+        self.records += span.records
 
     def join(self, other: "Contents") -> None:
         self.subjects |= other.subjects
         self.from_the_future += other.from_the_future
-        for stretch in other.hours.values():
-            self.note(stretch)
+        for span in other.hours.values():
+            self.note(span)
 
 
-class Sifter:
+class TickAssigner:
     """Sorts one source's records into ticks. Each series is looked at once, however often seen."""
 
     def __init__(self, tick: float) -> None:
@@ -44,9 +44,9 @@ class Sifter:
         self._tick = tick
         self._seen: set[Name] = set()
         self._unwatched: set[Name] = set()
-        self._vouchers: set[Name] = set()
+        self._heartbeats: set[Name] = set()
 
-    def sift(self, batch: Batch) -> dict[float, list[Record]]:
+    def assign(self, batch: Batch) -> dict[float, list[Record]]:
         """The records that anything watches."""
         records = batch.records
         names = {r.series if type(r) is Sample else r.subject for r in records}
@@ -61,13 +61,13 @@ class Sifter:
             ticks, length = defaultdict(list), self._tick
             for ts, together in groupby(records, attrgetter("ts")):
                 ticks[ceil(ts / length) * length] += together  # tick_of, without the call
-        may_vouch = not names.isdisjoint(self._vouchers)
+        has_heartbeats = not names.isdisjoint(self._heartbeats)
         for _, same_hour in groupby(sorted(ticks), lambda tick: tick // HOUR):
             ends = list(same_hour)
             own = [ticks[end] for end in ends]
-            vouched = may_vouch and any(map(self._vouches, own))
+            confirmed = has_heartbeats and any(map(self._has_heartbeat, own))
             size = sum(map(len, own))
-            self.contents.note(Stretch(ends[0], ends[-1], size, batch.arrived is not None, vouched))
+            self.contents.note(Span(ends[0], ends[-1], size, batch.arrived is not None, confirmed))
         for tick in ticks if batch.arrived is not None else ():
             ticks[tick] = not_from_the_future(records, tick)
             self.contents.from_the_future += len(records) - len(ticks[tick])
@@ -82,8 +82,10 @@ class Sifter:
                 self._unwatched.add(name)
             else:
                 self.contents.subjects.add(name.subject)
-                if name.signal in _VOUCHERS:
-                    self._vouchers.add(name)
+                if name.signal in _HEARTBEATS:
+                    self._heartbeats.add(name)
 
-    def _vouches(self, records: list[Record]) -> bool:
-        return any(type(record) is Sample and record.series in self._vouchers for record in records)
+    def _has_heartbeat(self, records: list[Record]) -> bool:
+        return any(
+            type(record) is Sample and record.series in self._heartbeats for record in records
+        )

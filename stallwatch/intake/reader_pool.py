@@ -20,7 +20,7 @@ from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.framing.compression import CHUNK
 from stallwatch.formats.framing.files import is_json_lines
 from stallwatch.formats.tally import Tally
-from stallwatch.intake.contents import Contents, Sifter
+from stallwatch.intake.contents import Contents, TickAssigner
 from stallwatch.intake.packing import Name, Packer
 from stallwatch.intake.spill_file import MOST_IN_MEMORY, Page, pages_of
 from stallwatch.intake.spool import Spool
@@ -69,7 +69,7 @@ def read_together(
         parts = [part for path in paths for part in _parts(path)]
         with closing(_done(parts, settings, since)) as results:
             for part, done in results:
-                spool.shelf.put_packed(done.reader, done.names, done.pages)
+                spool.sorted.put_packed(done.reader, done.names, done.pages)
                 contents[part.path].join(done.contents)
                 total.join(done.tally, lines[part.path])
                 lines[part.path] += done.lines
@@ -120,11 +120,11 @@ class _Reader:
     def __init__(self, settings: Settings, since: float | None) -> None:
         self._tick, self._since = settings.time.tick, since
         self._decoder, self._packer = Decoder(settings.input, Tally()), Packer()
-        self._path, self._sifter = "", Sifter(self._tick)
+        self._path, self._assigner = "", TickAssigner(self._tick)
 
     def read(self, part: Part) -> Done:
         if part.path != self._path:
-            self._path, self._sifter = part.path, Sifter(self._tick)
+            self._path, self._assigner = part.path, TickAssigner(self._tick)
         decoder, known, pages = self._decoder, len(self._packer.names), list[Page]()
         ticks, size = defaultdict[float, list[Record]](list), 0
         with Path(part.path).open("rb") as file:
@@ -136,7 +136,7 @@ class _Reader:
             for batch in newer(batches, self._since):
                 if not decoder.needs_no_past:
                     break
-                for tick, records in self._sifter.sift(batch).items():
+                for tick, records in self._assigner.assign(batch).items():
                     ticks[tick] += records
                 if (size := size + len(batch.records)) > MOST_IN_MEMORY:
                     pages += pages_of(ticks, self._packer)
@@ -144,7 +144,7 @@ class _Reader:
         if not decoder.needs_no_past:
             raise UserError("its lines do not stand alone")
         pages += pages_of(ticks, self._packer)
-        contents, self._sifter.contents = self._sifter.contents, Contents()
+        contents, self._assigner.contents = self._assigner.contents, Contents()
         names = self._packer.names[known:]
         return Done(os.getpid(), names, pages, contents, decoder.tally.take(), decoder.line)
 

@@ -1,4 +1,4 @@
-"""Records each round before the dataflow sees it, so that every page can be reproduced."""
+"""Records each batch before the dataflow sees it, so that every page can be reproduced."""
 
 import logging
 import math
@@ -94,7 +94,7 @@ class RollingRecorder:
     def _end_segment(self) -> None:
         recording, self._recording = self._recording, None
         if recording:
-            with suppress(OSError):  # each round was flushed, so only the ending is lost
+            with suppress(OSError):  # each batch was flushed, so only the ending is lost
                 recording.close()
 
     def snapshot(self) -> bytes:

@@ -14,31 +14,31 @@ LONGEST_GAP_AHEAD = 6 * HOUR
 SMALL_SHARE = 0.1
 
 
-class Stretch(Struct):
+class Span(Struct):
     """Some records that arrived close together."""
 
     first: float
     last: float
     records: int = 0
     stated: bool = False  # the source says when they arrived
-    vouched: bool = False  # the source says that it was still reading then
+    confirmed: bool = False  # the source says that it was still reading then
 
-    def join(self, other: "Stretch") -> None:
+    def join(self, other: "Span") -> None:
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         self.records += other.records
         self.stated |= other.stated
-        self.vouched |= other.vouched
+        self.confirmed |= other.confirmed
 
 
-def real_span(stretches: list[Stretch]) -> tuple[float, float]:
+def real_span(spans: list[Span]) -> tuple[float, float]:
     """Grows outward from the median record, until only small groups lie beyond long gaps."""
-    if not stretches:
+    if not spans:
         return math.inf, -math.inf
-    groups = _groups(stretches)
+    groups = _groups(spans)
     total = sum(group.records for group in groups)
     so_far = accumulate(group.records for group in groups)
     median = next(n for n, records in enumerate(so_far) if records >= total / 2)
-    sure = [n for n, g in enumerate(groups) if g.vouched or g.records > SMALL_SHARE * total]
+    sure = [n for n, g in enumerate(groups) if g.confirmed or g.records > SMALL_SHARE * total]
     low, high = min([median, *sure]), max([median, *sure])
     gaps = [after.first - before.last for before, after in pairwise(groups)]
     while True:
@@ -51,14 +51,14 @@ def real_span(stretches: list[Stretch]) -> tuple[float, float]:
             return groups[low].first, groups[high].last
 
 
-def _longest_gap_to(group: Stretch) -> float:
+def _longest_gap_to(group: Span) -> float:
     return LONGEST_GAP_BEHIND if group.stated else LONGEST_GAP_AHEAD
 
 
-def _groups(stretches: list[Stretch]) -> list[Stretch]:
-    groups: list[Stretch] = []
-    for stretch in sorted(stretches, key=lambda each: each.first):
-        if not groups or stretch.first - groups[-1].last > LONGEST_GAP_AHEAD:
-            groups.append(Stretch(stretch.first, stretch.last))
-        groups[-1].join(stretch)
+def _groups(spans: list[Span]) -> list[Span]:
+    groups: list[Span] = []
+    for span in sorted(spans, key=lambda each: each.first):
+        if not groups or span.first - groups[-1].last > LONGEST_GAP_AHEAD:
+            groups.append(Span(span.first, span.last))
+        groups[-1].join(span)
     return groups

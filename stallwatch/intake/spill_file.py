@@ -34,12 +34,12 @@ class SpillFile:
         self._memory = defaultdict[float, list[Record]](list)
         self._count = 0
         self._packer = Packer()
-        self._books = {0: self._packer.names}  # the names that each packer has numbered
+        self._names = {0: self._packer.names}  # the names that each packer has numbered
         # An empty name makes a private file that vanishes with the process, however that ends.
         self._disk = sqlite3.connect("", check_same_thread=False)
         self._disk.executescript(
-            "PRAGMA journal_mode = OFF; CREATE TABLE shelf (book INT, tick REAL, page BLOB);"
-            "CREATE INDEX in_order ON shelf (tick)"
+            "PRAGMA journal_mode = OFF; CREATE TABLE pages (packer INT, tick REAL, page BLOB);"
+            "CREATE INDEX in_order ON pages (tick)"
         )
 
     def put(self, ticks: Iterable[tuple[float, list[Record]]]) -> None:
@@ -51,14 +51,14 @@ class SpillFile:
             self._memory.clear()
             self._count = 0
 
-    def put_packed(self, book: int, names: list[Name], pages: list[Page]) -> None:
-        """From the packer that `book` stands for, with the names that it has numbered since."""
+    def put_packed(self, packer_id: int, names: list[Name], pages: list[Page]) -> None:
+        """From another packer, with the names that it has numbered since its last pages."""
         packer = self._packer  # one object for each name is found without comparing its parts
-        self._books.setdefault(book, []).extend(packer.names[packer[name]] for name in names)
-        self._store(book, pages)
+        self._names.setdefault(packer_id, []).extend(packer.names[packer[name]] for name in names)
+        self._store(packer_id, pages)
 
     def take(self, first: float, last: float) -> Iterator[tuple[float, list[Record]]]:
-        """Empties the shelf, in order."""
+        """Empties it, in order."""
         return (tick for tick in self._in_order(self._memory.pop) if first <= tick[0] <= last)
 
     def read(self) -> Iterator[tuple[float, list[Record]]]:
@@ -77,9 +77,9 @@ class SpillFile:
                 records = unpacked.pop(tick, [])
                 yield tick, records + fetch(tick) if tick in self._memory else records
 
-        for book, first, page in self._disk.execute("SELECT * FROM shelf ORDER BY tick"):
+        for packer_id, first, page in self._disk.execute("SELECT * FROM pages ORDER BY tick"):
             yield from before(first)
-            for tick, records in unpack(page, self._books[book]):
+            for tick, records in unpack(page, self._names[packer_id]):
                 if tick in unpacked:
                     unpacked[tick] += records
                     continue
@@ -91,9 +91,9 @@ class SpillFile:
     def close(self) -> None:
         self._disk.close()
 
-    def _store(self, book: int, pages: Iterable[Page]) -> None:
+    def _store(self, packer_id: int, pages: Iterable[Page]) -> None:
         try:
-            rows = ((book, *page) for page in pages)
-            self._disk.executemany("INSERT INTO shelf VALUES (?, ?, ?)", rows)
+            rows = ((packer_id, *page) for page in pages)
+            self._disk.executemany("INSERT INTO pages VALUES (?, ?, ?)", rows)
         except sqlite3.OperationalError as error:
             raise UserError(f"cannot sort the input in TMPDIR: {error}") from None

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from stallwatch.intake.contents import Contents, Sifter
-from stallwatch.intake.span import Stretch, real_span
+from stallwatch.intake.contents import Contents, TickAssigner
+from stallwatch.intake.span import Span, real_span
 from stallwatch.intake.spill_file import SpillFile
 from stallwatch.schemas.micro_batch import MicroBatch, Ticks
 from stallwatch.schemas.policy import MINUTE
@@ -25,30 +25,30 @@ class Spool:
         self.records = self.played = self.strays = self.from_the_future = 0
         self.first, self.last = math.inf, -math.inf
         self.subjects: set[Subject] = set()
-        self.shelf = SpillFile()
+        self.sorted = SpillFile()
         self._tick = tick
-        self._stretches: list[Stretch] = []
+        self._spans: list[Span] = []
         self._files: list[tuple[set[Subject], list[float]]] = []
         self._endless: set[Subject] = set()
         self._ticks: Iterator[tuple[float, list[Record]]] = iter(())
 
     def add(self, batches: Iterable[Batch], is_file: bool = True) -> int:
         """Takes in one source, and returns how many of its records anything watches."""
-        sifter = Sifter(self._tick)
+        assigner = TickAssigner(self._tick)
         for batch in batches:
-            self.shelf.put(sifter.sift(batch).items())
-        self.admit(sifter.contents, is_file)
-        return sifter.contents.records
+            self.sorted.put(assigner.assign(batch).items())
+        self.admit(assigner.contents, is_file)
+        return assigner.contents.records
 
     def admit(self, contents: Contents, is_file: bool = True) -> None:
-        """Of a source whose records are all on the shelf."""
+        """Of a source whose records are all in `sorted`."""
         subjects, hours = contents.subjects, list(contents.hours.values())
         if {subject.system for subject in subjects} == {System.METRIC}:
             # Such series stand alone, so an export from another year is no stray.
             first, last = real_span(hours)
             for hour in hours:
-                hour.vouched = first <= hour.first <= last
-        self._stretches += hours
+                hour.confirmed = first <= hour.first <= last
+        self._spans += hours
         self.subjects |= subjects
         self.records += contents.records
         self.from_the_future += contents.from_the_future
@@ -59,14 +59,14 @@ class Spool:
 
     def rewind(self, after: float | None = None) -> None:
         """Ends the taking in. Reading starts with the first tick after `after`."""
-        self.first, self.last = real_span(self._stretches)
-        outside = (s for s in self._stretches if not self.first <= s.first <= self.last)
-        self.strays = sum(stretch.records for stretch in outside)
+        self.first, self.last = real_span(self._spans)
+        outside = (s for s in self._spans if not self.first <= s.first <= self.last)
+        self.strays = sum(span.records for span in outside)
         for subject, end in self._ends().items():
             if end < self.last - EARLY_END and subject not in self._endless:
-                self.shelf.put([(end, [Freeze(end, subject)])])
+                self.sorted.put([(end, [Freeze(end, subject)])])
         self.clock = after = -math.inf if after is None else after
-        self._ticks = self.shelf.take(max(self.first, math.nextafter(after, math.inf)), self.last)
+        self._ticks = self.sorted.take(max(self.first, math.nextafter(after, math.inf)), self.last)
 
     def _ends(self) -> dict[Subject, float]:
         """When the last file that holds each subject ends."""
@@ -95,11 +95,11 @@ class Spool:
         return min(self.clock, self.last)
 
     def close(self) -> None:
-        self.shelf.close()
+        self.sorted.close()
 
 
 class Playback:
-    """A spool that is the only input. Its ticks are rounds as they stand."""
+    """A spool that is the only input. Its ticks are batches as they stand."""
 
     idle = False
 

@@ -17,7 +17,7 @@ WEIGHTS: dict[Mistake, int] = {"missed fault": 2, "false page": 1, "repeated pag
 
 
 class Aim(NamedTuple):
-    """The mistakes that one search is to cure."""
+    """The mistakes that one search is to fix."""
 
     mistake: Mistake = "false page"
     subjects: Collection[Subject] = ()
@@ -36,8 +36,8 @@ class Errors(NamedTuple):
     alike: int  # those, and the same subjects' with other causes
     other_cost: int
 
-    def cured_by(self, after: "Errors") -> int:
-        """A page that only changes its cause is not cured."""
+    def fixed_by(self, after: "Errors") -> int:
+        """A page that only changes its cause is not fixed."""
         return min(self.aimed - after.aimed, self.alike - after.alike)
 
     def beats(self, other: "Errors") -> bool:
@@ -74,11 +74,11 @@ def search(
         best = chosen
         for knob in knobs:
             now = judge(best)
-            if before.cured_by(now) == before.aimed and now.other_cost <= before.other_cost:
+            if before.fixed_by(now) == before.aimed and now.other_cost <= before.other_cost:
                 return best
             if knob.name not in chosen:
-                ladder = [{**chosen, knob.name: rung} for rung in knob.ladder(policy, mistake)]
-                found = _climb(judge, chosen, ladder, mistake)
+                candidates = [{**chosen, knob.name: step} for step in knob.ladder(policy, mistake)]
+                found = _best_of(judge, chosen, candidates, mistake)
                 best = found if judge(found).beats(judge(best)) else best
         if best is chosen:
             break
@@ -86,29 +86,36 @@ def search(
     return chosen
 
 
-def _climb(
-    judge: Callable[[Values], Errors], start: Values, ladder: Sequence[Values], mistake: Mistake
+def _best_of(
+    judge: Callable[[Values], Errors], start: Values, candidates: Sequence[Values], mistake: Mistake
 ) -> Values:
-    """Each rung cures more and harms more than the one before, so a few trials find the best."""
+    """Each step fixes more and harms more than the one before, so a few trials find the best."""
     before = judge(start)
 
-    def cured(values: Values) -> int:
-        return before.cured_by(judge(values))
+    def fixed(values: Values) -> int:
+        return before.fixed_by(judge(values))
 
     def harms(values: Values) -> bool:
         after = judge(values)
         return after.other_cost > before.other_cost or not after.missed <= before.missed
 
     # So low a value that it pages all day hides the fault among its own noise.
-    while mistake == "missed fault" and ladder and cured(ladder[-1]) <= 0 and harms(ladder[-1]):
-        ladder = ladder[: len(ladder) // 2]
-    if not ladder or (most := cured(ladder[-1])) <= 0:
+    while (
+        mistake == "missed fault"
+        and candidates
+        and fixed(candidates[-1]) <= 0
+        and harms(candidates[-1])
+    ):
+        candidates = candidates[: len(candidates) // 2]
+    if not candidates or (most := fixed(candidates[-1])) <= 0:
         return start
-    rung = bisect_left(ladder, True, hi=len(ladder) - 1, key=lambda values: cured(values) >= most)
-    if harms(ladder[rung]):
-        safe = bisect_left(ladder, True, hi=rung, key=harms) - 1
-        if safe >= 0 and not judge(ladder[rung]).beats(judge(ladder[safe])):
-            return ladder[safe]
+    step = bisect_left(
+        candidates, True, hi=len(candidates) - 1, key=lambda values: fixed(values) >= most
+    )
+    if harms(candidates[step]):
+        safe = bisect_left(candidates, True, hi=step, key=harms) - 1
+        if safe >= 0 and not judge(candidates[step]).beats(judge(candidates[safe])):
+            return candidates[safe]
     # A value that only just works would fail next week, so go one further if that costs nothing.
-    further = ladder[min(rung + 1, len(ladder) - 1)]
-    return further if judge(further) == judge(ladder[rung]) else ladder[rung]
+    further = candidates[min(step + 1, len(candidates) - 1)]
+    return further if judge(further) == judge(candidates[step]) else candidates[step]

@@ -1,4 +1,4 @@
-"""Takes a replay's mistakes subject by subject, and checks each cure on history held back."""
+"""Takes a replay's mistakes subject by subject, and checks each fix on history held back."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -18,12 +18,12 @@ from stallwatch.tuning.score import MARGIN, Label, Score, score
 from stallwatch.tuning.search import Aim, Errors, Values, errors, search
 from stallwatch.tuning.trials import Trial, Trials
 
-# Catching a fault may bring false pages, and curing either may split an incident.
+# Catching a fault may bring false pages, and fixing either may split an incident.
 ORDER: tuple[Mistake, ...] = ("missed fault", "false page", "repeated page")
 
 
 class Instance(NamedTuple):
-    """One mistake. Curing a storm's page takes all its subjects, or the next would page."""
+    """One mistake. Fixing a storm's page takes all its subjects, or the next would page."""
 
     start: float
     end: float
@@ -32,26 +32,26 @@ class Instance(NamedTuple):
 
 
 class Check(NamedTuple):
-    """How a cure does on the history that was held back from its search."""
+    """How a fix does on the history that was held back from its search."""
 
     since: float
     found: int
-    cured: int
+    fixed: int
 
 
-class Cure(Struct):
+class Fix(Struct):
     subjects: list[Subject]
     mistake: Mistake
     values: Values
     found: int
-    cured: int
+    fixed: int
     check: Check | None  # None if the search had to use the whole history
     lags: list[float]  # how much later each fault of these subjects now pages
 
 
 class Proposal(Struct):
     tables: tuple[Override, ...]
-    cures: list[Cure]
+    fixes: list[Fix]
     before: Score
     after: Score
 
@@ -75,28 +75,28 @@ class Tuner:
         before = score(self._labels, self._messages)
         suspects = {s for kind in ORDER for each in self._instances(kind) for s in each.subjects}
         self._trials.prepare(suspects, self._subjects)
-        cures = [cure for kind in ORDER for cure in self._cures(kind, suspects, first, last)]
-        if cures:
+        fixes = [fix for kind in ORDER for fix in self._fixes(kind, suspects, first, last)]
+        if fixes:
             clusters = {subject.cluster for subject in self._changes}
             after = score(self._labels, self._trials.replay(clusters, self._with(self._changes)))
             if errors(after).beats(errors(before)):
-                return Proposal(overrides(self._changes, self._subjects), cures, before, after)
+                return Proposal(overrides(self._changes, self._subjects), fixes, before, after)
         return Proposal((), [], before, before)
 
-    def _cures(
+    def _fixes(
         self, mistake: Mistake, suspects: set[Subject], first: float, last: float
-    ) -> Iterator[Cure]:
-        """Each cure changes what is left, as when a storm's next subject starts to page."""
-        treated: set[tuple[frozenset[Subject], str | None]] = set()
+    ) -> Iterator[Fix]:
+        """Each fix changes what is left, as when a storm's next subject starts to page."""
+        tried: set[tuple[frozenset[Subject], str | None]] = set()
         while left := [
             each
             for each in self._instances(mistake)
-            if each.subjects <= suspects and (each.subjects, each.cause) not in treated
+            if each.subjects <= suspects and (each.subjects, each.cause) not in tried
         ]:
             case = _next_case(left)
-            treated |= {(each.subjects, each.cause) for each in case}
-            if cure := self._treat(case, mistake, _cut(case, first, last)):
-                yield cure
+            tried |= {(each.subjects, each.cause) for each in case}
+            if fix := self._fix(case, mistake, _cut(case, first, last)):
+                yield fix
 
     def _with(self, changes: Changes) -> Settings:
         tables = overrides(changes, self._subjects)
@@ -119,7 +119,7 @@ class Tuner:
                     Instance(label.start, label.end, frozenset({subject}), label.cause)
                 ] * count
 
-    def _treat(self, case: list[Instance], mistake: Mistake, cut: float) -> Cure | None:
+    def _fix(self, case: list[Instance], mistake: Mistake, cut: float) -> Fix | None:
         group = sorted({subject for each in case for subject in each.subjects})
         elsewhere = [m for m in self._messages if m.subject.cluster != group[0].cluster]
         knobs = knobs_for(mistake, case[0].cause)
@@ -140,9 +140,9 @@ class Tuner:
 
         values = search(partial(judge, until=cut), knobs, policy, mistake)
         old, new = judge({}, since=cut), judge(values, since=cut)
-        check = Check(cut, old.aimed, old.cured_by(new)) if cut < inf else None
+        check = Check(cut, old.aimed, old.fixed_by(new)) if cut < inf else None
         harmful = new.cost > old.cost or not new.missed <= old.missed
-        if harmful or old.cured_by(new) < old.aimed:
+        if harmful or old.fixed_by(new) < old.aimed:
             whole = search(judge, knobs, policy, mistake)
             if harmful or judge(whole).beats(judge(values)):
                 values, check = whole, None
@@ -154,7 +154,7 @@ class Tuner:
         self._changes = self._changed(group, knobs, values, mistake)
         found, after = judge({}).aimed, tried[frozenset(values.items())]
         lags = _lags(before, after, group)
-        return Cure(group, mistake, values, found, judge({}).cured_by(judge(values)), check, lags)
+        return Fix(group, mistake, values, found, judge({}).fixed_by(judge(values)), check, lags)
 
     def _changed(
         self, group: list[Subject], knobs: list[Knob], values: Values, mistake: Mistake
@@ -180,7 +180,7 @@ def _lags(before: Score, after: Score, subjects: list[Subject]) -> list[float]:
 def _next_case(instances: list[Instance]) -> list[Instance]:
     """Mistakes of one cause: a lone subject's, or else those of storms that share subjects.
 
-    They are kept apart so that one wide storm cannot spread a subject's cure to all the others.
+    They are kept apart so that one wide storm cannot spread a subject's fix to all the others.
     """
     seed = min(instances, key=lambda each: (len(each.subjects) > 1, each.start))
     alike = (each for each in instances if each.cause == seed.cause)

@@ -7,8 +7,7 @@ import random
 import pytest
 
 from stallwatch.formats.tally import Tally
-from stallwatch.intake import reader_pool as crew
-from stallwatch.intake import spill_file as shelf
+from stallwatch.intake import reader_pool, spill_file
 from stallwatch.intake.reader_pool import read_together
 from stallwatch.replay.loading import spooled
 from stallwatch.schemas.records import Freeze, Subject
@@ -25,7 +24,7 @@ RATE = (
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(crew, "PART_BYTES", 100_000)
+    monkeypatch.setattr(reader_pool, "PART_BYTES", 100_000)
 
 
 def everything(spool, tally):
@@ -89,9 +88,9 @@ def test_every_line_is_in_exactly_one_part():
         assert all(part.endswith((b"\n", b"last")) for part in found if part)
 
 
-def test_a_shelf_gives_each_tick_once_and_in_order(monkeypatch):
-    monkeypatch.setattr(shelf, "RECORDS_A_PAGE", 7)
-    dice, kept, expected = random.Random(1), shelf.SpillFile(50), {}
+def test_a_spill_file_gives_each_tick_once_and_in_order(monkeypatch):
+    monkeypatch.setattr(spill_file, "RECORDS_A_PAGE", 7)
+    dice, kept, expected = random.Random(1), spill_file.SpillFile(50), {}
     for number in range(2000):
         tick = float(dice.randrange(150))
         record = depth(number) if number % 3 else Freeze(number, Subject("sqs", "c", "q"))

@@ -6,7 +6,7 @@ import pytest
 
 from stallwatch.intake import ticks
 from stallwatch.intake.live import Intake
-from stallwatch.intake.span import Stretch, real_span
+from stallwatch.intake.span import Span, real_span
 from stallwatch.intake.ticks import TickBuffer
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.schemas.records import Batch, Form, Freeze, Sample, Series, Subject
@@ -84,24 +84,24 @@ def test_overdue_records_join_the_next_tick_and_cannot_pile_up(monkeypatch):
 @pytest.mark.parametrize(
     ("other", "is_kept"),
     [
-        (Stretch(T + 5 * HOUR, T + 5 * HOUR, 1), True),
-        (Stretch(T + DAY, T + DAY, 1), False),
-        (Stretch(T + DAY, T + DAY, 1, stated=True), True),
-        (Stretch(T + YEAR, T + YEAR, 1, stated=True), False),
-        (Stretch(T + YEAR, T + YEAR, 1, vouched=True), True),
-        (Stretch(T + YEAR, T + YEAR + HOUR, 500), True),
-        (Stretch(T - 20 * DAY, T - 20 * DAY, 1), True),
-        (Stretch(T - YEAR, T - YEAR, 20), False),
+        (Span(T + 5 * HOUR, T + 5 * HOUR, 1), True),
+        (Span(T + DAY, T + DAY, 1), False),
+        (Span(T + DAY, T + DAY, 1, stated=True), True),
+        (Span(T + YEAR, T + YEAR, 1, stated=True), False),
+        (Span(T + YEAR, T + YEAR, 1, confirmed=True), True),
+        (Span(T + YEAR, T + YEAR + HOUR, 500), True),
+        (Span(T - 20 * DAY, T - 20 * DAY, 1), True),
+        (Span(T - YEAR, T - YEAR, 20), False),
     ],
 )
 def test_only_a_small_group_beyond_a_long_gap_is_stray(other, is_kept):
-    first, last = real_span([Stretch(T, T + HOUR, 1000), other])
+    first, last = real_span([Span(T, T + HOUR, 1000), other])
     assert first <= T < T + HOUR <= last
     assert (first <= other.first <= last) == is_kept
 
 
 def test_one_point_a_day_is_all_real():
-    days = [Stretch(T + n * DAY, T + n * DAY, 1) for n in range(60)]
+    days = [Span(T + n * DAY, T + n * DAY, 1) for n in range(60)]
     assert real_span(days) == (T, T + 59 * DAY)
 
 

@@ -6,11 +6,15 @@ import pytest
 from msgspec.structs import replace
 
 from stallwatch.cli.config import load_settings
+from stallwatch.formats.tally import Tally
+from stallwatch.intake.recorded_run import RecordedRun
+from stallwatch.intake.segments import segments_in
 from stallwatch.intake.ticks import tick_of
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.shards.policies import policy_for
+from stallwatch.testing import pages
 from stallwatch.tuning.knobs import overrides, toml_lines
 from stallwatch.tuning.score import Label
 from stallwatch.tuning.trials import Trials
@@ -18,6 +22,7 @@ from stallwatch.tuning.tuner import Tuner
 from tests.scenarios import clusters
 from tests.scenarios.harness import configured, incidents
 from tests.scenarios.world import EPOCH, MINUTE, Load, group, job_events, sidekiq, simulate, sqs
+from tests.versions.kept import KEPT
 
 USUAL = Load(rate=0.3, workers=4, service=6)
 CALM = (30 * MINUTE, USUAL)
@@ -50,9 +55,9 @@ def mistakes(result):
 
 def test_one_short_fault_is_caught_but_proves_nothing():
     proposal = tuned(sqs(simulate(CALM, stop(2), CALM), interval=15), fault(30, 32))
-    (cure,) = proposal.cures
+    (fix,) = proposal.fixes
     assert (mistakes(proposal.before), mistakes(proposal.after)) == ((1, 0, 0), (0, 0, 0))
-    assert cure.check.found == 0
+    assert fix.check.found == 0
 
 
 def test_no_false_page_is_ended_at_the_price_of_a_fault():
@@ -68,8 +73,8 @@ def test_a_cure_that_hides_a_fault_in_the_part_held_back_is_dropped():
 
 
 def test_a_value_that_took_the_whole_history_to_find_claims_no_check():
-    (cure,) = tuned(sqs(simulate(CALM, stop(5), CALM, stop(15), CALM))).cures
-    assert (cure.cured, cure.check) == (2, None)
+    (fix,) = tuned(sqs(simulate(CALM, stop(5), CALM, stop(15), CALM))).fixes
+    assert (fix.fixed, fix.check) == (2, None)
 
 
 def test_a_fault_that_comes_and_goes_pages_once():
@@ -144,3 +149,13 @@ def test_a_table_names_its_subject_and_no_other(name, tmp_path):
 def test_a_name_that_is_unique_needs_no_cluster():
     mail = Subject("sqs", "prod", "mail")
     assert overrides({mail: {"pause": 480}}, [mail]) == (Override("mail", values={"pause": 480}),)
+
+
+def test_trials_of_a_recorded_run_start_from_its_checkpoint():
+    recording = segments_in(KEPT / "1" / "recording")
+    run, trials = RecordedRun(recording, Tally(), Settings()), Trials(Settings())
+    while batch := run.next():
+        trials.take(batch)
+    (page,) = pages(trials.messages)
+    trials.prepare([page.subject], run.subjects)
+    assert pages(trials.attempt([page.subject], Settings()).messages) == [page]
