@@ -14,13 +14,14 @@ from msgspec import ValidationError, convert, inspect
 from msgspec.structs import replace
 
 from stallwatch.cli.durations import parse_duration
+from stallwatch.cli.rules import with_rules_resolved
 from stallwatch.schemas.errors import UserError
-from stallwatch.schemas.policy import Policy, Seconds
+from stallwatch.schemas.policy import LENGTH_OF_TIME, Policy
 from stallwatch.schemas.settings import GLOBS, Override, Settings
 
 DEFAULT_PATH = Path("stallwatch.toml")
 SHORTEST_TICK, LONGEST_TICK = 0.1, 300
-_SECONDS, _POLICY, _SETTINGS = inspect.multi_type_info([Seconds, Policy, Settings])
+_POLICY, _SETTINGS = inspect.multi_type_info([Policy, Settings])
 _ENVIRONMENT = re.compile(r"\$(\$?)\{(\w+)\}")
 _TYPE_WORDS = {
     "str": "text",
@@ -39,6 +40,7 @@ def load_settings(path: Path | None) -> Settings:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         settings = _converted(_prepared(table, _SETTINGS, ""), Settings, "")
+        settings = with_rules_resolved(settings)
     except OSError as error:
         raise UserError(f"{path}: {(error.strerror or '').lower()}") from None
     except UnicodeDecodeError:
@@ -122,7 +124,7 @@ def _flat(table: dict[str, Any], kind: inspect.DictType) -> list[tuple[str, Any]
 
 
 def _table(table: dict[str, Any], kind: Any, key: str, also: Collection[str] = ()) -> Any:
-    kinds = {field.name: field.type for field in kind.fields}
+    kinds = {field.encode_name: field.type for field in kind.fields}
     prepared = {}
     for name, value in table.items():
         place = f"{key}.{name}".lstrip(".")
@@ -165,7 +167,7 @@ def _text(text: str, kind: inspect.Type, key: str) -> Any:
     if "\0" in text:
         raise UserError(f"{key}: text cannot hold a null character")
     try:
-        if kind == _SECONDS:
+        if getattr(kind, "extra_json_schema", None) == {"description": LENGTH_OF_TIME}:
             return parse_duration(text)
         if isinstance(kind, inspect.TimeType):
             return _time_of_day(text)

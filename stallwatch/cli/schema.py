@@ -1,13 +1,13 @@
 """`stallwatch schema`."""
 
-from typing import Any, get_args
+from typing import Any
 
 from msgspec import json
 
 from stallwatch.detectors.registry import CAUSES
 from stallwatch.schemas import messages
 from stallwatch.schemas.incident import Incident
-from stallwatch.schemas.policy import Seconds
+from stallwatch.schemas.policy import LENGTH_OF_TIME
 from stallwatch.schemas.settings import GLOBS, Settings
 
 _TYPES: dict[str, type] = {
@@ -40,7 +40,7 @@ def _as_people_write(schema: Any) -> Any:
         return [_as_people_write(each) for each in schema]
     if not isinstance(schema, dict):
         return schema
-    if schema.get("description") == get_args(Seconds)[1].description:
+    if schema.get("description") == LENGTH_OF_TIME:
         return schema | {"type": ["number", "string"]}
     if schema.get("format") == "time":
         return {"type": "string", "examples": ["22:00"]}

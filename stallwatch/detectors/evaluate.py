@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from operator import attrgetter
 
+from stallwatch.detectors import threshold
 from stallwatch.detectors.cause import Case, CauseSpec, Detector, Family, family_of
 from stallwatch.detectors.cluster.case import ClusterCase
 from stallwatch.detectors.queue.case import QueueCase
@@ -11,6 +12,7 @@ from stallwatch.detectors.registry import CAUSES
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.detectors.wording import own_advice
 from stallwatch.schemas.findings import Finding, Report
+from stallwatch.schemas.incident import SEVERITIES
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import ALL_QUEUES, Subject
 from stallwatch.series.history import History
@@ -60,6 +62,8 @@ def diagnose(
             verdict.cause = cause.name
             verdict.do = [*verdict.do, *own_advice(report, cause.name)]
             if verdict.severity != "info":
+                if rule := threshold.diagnose(case):
+                    verdict.severity = max(verdict.severity, rule.severity, key=SEVERITIES.index)
                 return verdict
             noted = noted or verdict
     return noted

@@ -1,6 +1,6 @@
 """Every cause. Of those that fit a subject, the first that pages is named."""
 
-from stallwatch.detectors import monitor_blind, source_silent, unusual_metric
+from stallwatch.detectors import monitor_blind, source_silent, threshold, unusual_metric
 from stallwatch.detectors.cluster import (
     broker_down,
     disk_filling,
@@ -75,4 +75,6 @@ CAUSES = (
     redis_saturated.CAUSE,
     # Any other series.
     unusual_metric.CAUSE,
+    # A diagnosis says more than a broken rule does.
+    threshold.CAUSE,
 )

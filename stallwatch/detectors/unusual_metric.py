@@ -5,7 +5,7 @@ from msgspec import Struct, convert
 from stallwatch.detectors.cause import Case, CauseSpec, Family
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
-from stallwatch.schemas.phrases import duration
+from stallwatch.schemas.phrases import duration, figure
 from stallwatch.schemas.policy import Policy
 from stallwatch.series.metric import MetricHistory
 from stallwatch.signals.metric.memories import ROUND, ROUNDS_KEPT
@@ -23,7 +23,7 @@ def detect_unusual(history: MetricHistory, policy: Policy) -> Unusual | None:
         return None
     known, unit = history.learned, " a second" if history.is_counter else ""
     low, high = known.states.low, known.states.high
-    value, expected = _figure(surprise.value) + unit, _figure(surprise.expected)
+    value, expected = figure(surprise.value) + unit, figure(surprise.expected)
     past = duration(min(history.end - known.first, ROUNDS_KEPT * ROUND * history.interval))
     if surprise.aspect == "jitter":
         manner = "more erratic" if surprise.value > surprise.expected else "steadier"
@@ -40,12 +40,7 @@ def detect_unusual(history: MetricHistory, policy: Policy) -> Unusual | None:
 
 
 def _extent(low: float, high: float) -> str:
-    return f"always {_figure(low)}" if low == high else f"{_figure(low)} to {_figure(high)}"
-
-
-def _figure(value: float) -> str:
-    """The unit is unknown, and 99.2 may be far from 99.9, so more digits than elsewhere."""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"always {figure(low)}" if low == high else f"{figure(low)} to {figure(high)}"
 
 
 class Vitals(Struct):

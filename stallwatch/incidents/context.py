@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from stallwatch.detectors.unusual_metric import Unusual
 from stallwatch.incidents.state import IncidentState
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import System
@@ -16,7 +17,9 @@ def add_context(life: IncidentState, unusual: list[IncidentState]) -> bool:
         return False
     had_none = not life.context
     for other in sorted(unusual, key=lambda other: (abs(other.since - life.since), other.subject)):
-        name, (finding,) = other.subject.name, other.findings
+        name, finding = other.subject.name, other.findings[0]
+        if finding.detector != Unusual.detector:
+            continue
         if abs(finding.since - life.since) <= NEAR and len(life.context) < MOST_CONTEXT:
             text = f"{name} turned unusual at about the same time. {finding.text}"
             life.context.setdefault(name, replace(finding, text=text))

@@ -60,6 +60,8 @@ def same_fault(leader: IncidentState, other: IncidentState, troubled: Iterable[R
             return rivals or culprits[0] == culprits[1]
     if abs(other.since - leader.since) > TOGETHER:
         return False
+    if leader.verdict.facts.get("rule") != other.verdict.facts.get("rule"):
+        return False
     if causes == {Cause.SOURCE_SILENT}:
         return True
     if system != other.subject.system or system in (System.KAFKA, System.MONITOR):

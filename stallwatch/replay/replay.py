@@ -20,6 +20,7 @@ from stallwatch.replay.progress import Progress
 from stallwatch.replay.totals import (
     Outcome,
     reading_words,
+    report_idle_rules,
     report_problems,
     report_unmatched,
     span_words,
@@ -47,6 +48,7 @@ def replay(
     tally = Tally()
     spool = spooled(settings.sources, settings, tally, since, settings.workers > 1)
     report_unmatched(settings.subjects, spool.subjects)
+    report_idle_rules(settings, spool.subjects)
     messages = replay_spool(spool, settings, tally, as_json, observer)
     return messages, Past(spool.subjects, spool.first, spool.last)
 

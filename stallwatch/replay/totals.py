@@ -4,13 +4,16 @@ import logging
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
+from stallwatch.formats.mapping.catalogue import suggestion
+from stallwatch.formats.names.vocabulary import SIGNALS
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.spool import Spool
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count, duration, listing
 from stallwatch.schemas.records import ALL_QUEUES, Subject, System
-from stallwatch.schemas.settings import GLOBS, Override
-from stallwatch.shards.policies import matches
+from stallwatch.schemas.settings import GLOBS, Override, Settings
+from stallwatch.series.measures import names
+from stallwatch.shards.policies import matches, policy_for
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +72,17 @@ def report_unmatched(overrides: Sequence[Override], subjects: Collection[Subject
                 f'{key} = "{glob}"' for key in GLOBS if (glob := getattr(override, key)) != "*"
             )
             log.warning("[[subjects]] with %s matches nothing in this input", ", ".join(globs))
+
+
+def report_idle_rules(settings: Settings, subjects: Collection[Subject]) -> None:
+    """A misspelt signal is taken for a metric that no table knows."""
+    idle = {rule for rule in settings.rules() if rule.metric not in SIGNALS}
+    for subject in subjects if idle else ():
+        if subject.system == System.METRIC:
+            idle -= {r for r in policy_for(subject, settings).rules if names(r, subject.name)}
+    for metric in sorted({rule.metric for rule in idle}):
+        hint = suggestion(metric, "its table must match a subject of the system metric")
+        log.warning("the rule on %r applies to nothing in this input; %s", metric, hint)
 
 
 def reading_words(tally: Tally) -> str:

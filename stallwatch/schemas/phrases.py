@@ -8,6 +8,11 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 else f"{round(value, 4):.2g}"
 
 
+def figure(value: float) -> str:
+    """The unit is unknown, and 99.2 may be far from 99.9, so more digits than elsewhere."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
 def count(value: float, noun: str) -> str:
     whole = round(value)
     return f"{whole:,} {noun}{'' if whole == 1 else 's'}"

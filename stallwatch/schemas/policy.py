@@ -3,11 +3,12 @@
 from datetime import time
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from stallwatch.schemas.incident import Severity
 
-Seconds = Annotated[float, Meta(gt=0, description='Seconds, or text such as "90s", "5m", "2h".')]
+LENGTH_OF_TIME = 'Seconds, or text such as "90s", "5m", "2h".'
+Seconds = Annotated[float, Meta(gt=0, description=LENGTH_OF_TIME)]
 Count = Annotated[int, Meta(gt=0)]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
@@ -26,6 +27,38 @@ class Mute(Struct, frozen=True, forbid_unknown_fields=True):
     """The days on which it starts, `mon` to `sun`. Unset, all."""
     timezone: str = "UTC"
     """An IANA name."""
+
+
+class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+    """A plain threshold on one metric."""
+
+    metric: str
+    """A [signal](metrics.md), or a glob for metrics that no table knows."""
+    above: float | None = None
+    """The most that is allowed. For events and counters, a second."""
+    below: float | None = None
+    """The least that is allowed."""
+    lasting: Annotated[float, Meta(ge=0, description=LENGTH_OF_TIME)] | None = field(
+        default=None, name="for"
+    )
+    """How long it must be beyond the limit. Unset, the `pause`."""
+    severity: Severity = "warning"
+    """`info`, `warning` or `critical`."""
+
+    def __post_init__(self) -> None:
+        if self.above is None and self.below is None:
+            raise ValueError("give it `above`, `below` or both")
+        if self.above is not None and self.below is not None and self.below > self.above:
+            raise ValueError("`below` is more than `above`, so every value would break it")
+
+    def duration(self, policy: "Policy") -> float:
+        return policy.pause if self.lasting is None else self.lasting
+
+    def crossed_by(self, value: float) -> float | None:
+        """The limit that the value is beyond, if any."""
+        if self.above is not None and value > self.above:
+            return self.above
+        return self.below if self.below is not None and value < self.below else None
 
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
@@ -50,6 +83,8 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """Open no incidents."""
     mute: tuple[Mute, ...] = ()
     """Recurring windows in which nothing pages."""
+    rules: tuple[Rule, ...] = ()
+    """Plain [thresholds](#rules), which hold whatever is usual."""
     labels: dict[str, str] = {}
     """Copied to each incident, for routing."""
     runbook: str | None = None

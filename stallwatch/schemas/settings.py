@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, field
 
 from stallwatch.schemas.connections import Connections
 from stallwatch.schemas.input import Input
-from stallwatch.schemas.policy import Count, Policy, Seconds
+from stallwatch.schemas.policy import Count, Policy, Rule, Seconds
 from stallwatch.schemas.receivers import Filter, Receiver
 
 
@@ -65,3 +65,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     connect: Connections = field(default_factory=Connections)
     defaults: Policy = field(default_factory=Policy)
     subjects: tuple[Override, ...] = ()
+
+    def rules(self) -> list[Rule]:
+        tables = (each.values.get("rules", ()) for each in self.subjects)
+        return [rule for rules in (self.defaults.rules, *tables) for rule in rules]

@@ -22,6 +22,7 @@ class MetricHistory(History):
     learned: Learned = field(default_factory=Learned)
     newest: float = -inf  # the latest sample's time
     reading: float = 0  # and its value
+    level: float | None = None  # that value or, for a counter, its rise a second
     is_counter: bool = False
     doubt: int = 0  # grows when a supposed counter falls
     total: float = 0  # of the unfinished step
@@ -56,9 +57,10 @@ class MetricHistory(History):
     ) -> Iterable[float] | None:
         if not isinstance(sample, Sample) or sample.ts < self.newest:
             return None
-        if sample.ts == self.newest or (value := self._level(sample)) is None:
+        self.level = None if sample.ts == self.newest else self._level(sample)
+        if self.level is None:
             return ()
-        self.total, self.count = self.total + value, self.count + 1
+        self.total, self.count = self.total + self.level, self.count + 1
         if sample.ts // STEP * STEP > self.end:
             if self.learned.steps:
                 gap = min(sample.ts - self.end, 4 * self.interval)  # an outage is no new rhythm
@@ -91,7 +93,8 @@ class MetricHistory(History):
         return {"settling": self.settling}
 
     def well(self, policy: Policy) -> bool:
-        return self.unusual_since is None
+        """An unusual series stays open by its finding, and keeps no other incident open."""
+        return True
 
     def troubled_since(self, policy: Policy) -> float | None:
         return self.unusual_since

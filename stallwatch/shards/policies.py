@@ -17,7 +17,9 @@ def policy_for(subject: Subject, settings: Settings) -> Policy:
     for override in settings.subjects:
         if matches(subject, override):
             labels = policy.labels | override.values.get("labels", {})
-            policy = replace(policy, **override.values | {"labels": labels})
+            own = override.values.get("rules", ())
+            kept = (rule for rule in policy.rules if all(rule.metric != o.metric for o in own))
+            policy = replace(policy, **override.values | {"labels": labels, "rules": (*kept, *own)})
     return policy
 
 

@@ -7,15 +7,20 @@ from msgspec import Struct, field
 
 from stallwatch.detectors import silence
 from stallwatch.detectors.evaluate import detect
+from stallwatch.detectors.threshold import Threshold
 from stallwatch.schemas.findings import Finding, Report
-from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
+from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy, Rule
 from stallwatch.schemas.records import JobEvent, Sample, Subject, System
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.aligner import Aligner
 from stallwatch.series.history import SLOWEST_INTERVAL
+from stallwatch.series.measures import Measure, measure, names
+from stallwatch.series.metric import MetricHistory
 from stallwatch.series.queue.shared import SharedSignals
+from stallwatch.series.slices import Slice
 from stallwatch.series.tracks import SETTINGS
 from stallwatch.shards.histories import AnyHistory
+from stallwatch.shards.rules import Rules
 
 StepListener = Callable[["SubjectState", Policy], None]
 """Is shown each step once it is judged, on a worker's thread, and must change nothing."""
@@ -45,6 +50,7 @@ class SubjectState(Struct, gc=False):
     findings: list[Finding] = []
     at: float | None = None  # the event time of a step that is not yet reported
     restate: bool = False
+    rules: Rules | None = None
 
     def measure(self, samples: list[Sample], now: float) -> int:
         """Apply plain samples. Returns how many came too late to be of use."""
@@ -67,11 +73,14 @@ class SubjectState(Struct, gc=False):
             self.resume(now)
         if not self.history.takes(record):
             return isinstance(record, Sample) and self._note(record, now)
+        before = self.history.newest if isinstance(self.history, MetricHistory) else None
         steps = self.history.take(record, now, context.policy, context.shared)
         if steps is None:
             return False
         for end in steps:
             self._judge(end, context)
+        if before is not None and context.policy.rules and isinstance(record, Sample):
+            self._check_sample(record, before, context.policy)
         self.restate |= type(record) is Sample and record.series.signal == Queue.SNAPSHOT
         self.heard = now
         return True
@@ -128,21 +137,40 @@ class SubjectState(Struct, gc=False):
         else:
             for piece in self.aligner.slices(policy.pause / 10):
                 history.absorb(piece, policy, context.shared)
-                self._judge(piece.end, context)
+                self._judge(piece.end, context, piece)
             if silent and self._should_report():
                 return self._report_silence(now, policy, context.shared)
         return None if self.at is None else self._report(now, self.at, policy)
 
-    def _judge(self, at: float, context: Context) -> None:
-        self.at, self.findings = at, detect(self.subject, self.history, context.policy)
+    def _judge(self, at: float, context: Context, piece: Slice | None = None) -> None:
+        history, policy = self.history, context.policy
+        self.at, self.findings = at, (found := detect(self.subject, history, policy))
+        if policy.rules or self.rules:
+            self._check_rules(at, policy, lambda rule: measure(rule, history, piece))
         if context.on_step:
-            context.on_step(self, context.policy)
-        self.history.learn(self.findings, context.policy)
+            context.on_step(self, policy)
+        history.learn(found, policy)  # a broken rule says nothing of what is usual
+
+    def _check_sample(self, sample: Sample, before: float, policy: Policy) -> None:
+        """A series' steps are minutes long, and a rule should not wait for them."""
+        history, name = self.history, self.subject.name
+        assert isinstance(history, MetricHistory)
+        if history.level is not None and any(names(rule, name) for rule in policy.rules):
+            now = Measure(history.level, sample.ts - before if history.is_counter else 0)
+            self._check_rules(sample.ts, policy, lambda r: now if names(r, name) else None)
+
+    def _check_rules(
+        self, at: float, policy: Policy, read: Callable[[Rule], Measure | None]
+    ) -> None:
+        self.rules = self.rules or Rules()
+        others = [each for each in self.findings if each.detector != Threshold.detector]
+        self.at, self.findings = at, others + self.rules.check(at, policy, read)
 
     def _report(self, now: float, at: float, policy: Policy) -> Report | None:
         history, restate = self.history, self.restate
         self.at, self.restate = None, False
-        well, troubled_since = history.well(policy), history.troubled_since(policy)
+        well = history.well(policy) and (self.rules is None or self.rules.are_kept)
+        troubled_since = history.troubled_since(policy)
         if self.findings or not well or troubled_since is not None:
             self.only_new = self.unwell == self.reported == -inf and not self.findings
             self.unwell = now

@@ -53,7 +53,9 @@ def table(kind):
         has_own_section = kind is Settings and tables_in(field.type)
         if field.name in said and not has_own_section:
             assert said[field.name], f"{kind.__name__}.{field.name} needs a docstring"
-            rows.append((f"`{field.name}`", default(field), " ".join(said[field.name].split())))
+            rows.append(
+                (f"`{field.encode_name}`", default(field), " ".join(said[field.name].split()))
+            )
     return "".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |\n" for row in rows)
 
 
