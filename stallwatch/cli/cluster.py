@@ -4,10 +4,11 @@ import logging
 import os
 import re
 import signal
+from pathlib import Path
 
 import click
 
-from stallwatch.cli.options import MOST_WORKERS
+from stallwatch.cli.options import MOST_WORKERS, config
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,8 @@ peers = click.option(
 @click.command()
 @click.argument("address")
 @peers
-def join(address: str, peers: tuple[str, ...] | None) -> None:
+@config
+def join(address: str, peers: tuple[str, ...] | None, config: Path | None) -> None:
     """Take a share of the work of a `run` on another machine.
 
     Both need the same secret in STALLWATCH_TOKEN.
@@ -43,11 +45,13 @@ def join(address: str, peers: tuple[str, ...] | None) -> None:
       on a:  stallwatch run kafka://broker:9092/metrics --peers a:2101,b:2101
       on b:  stallwatch join b:2101 --peers a:2101,b:2101
     """
+    from stallwatch.cli.config import load_settings
     from stallwatch.cli.worker import work
     from stallwatch.flows.handshake import Cluster, token_from_environment
 
     if not peers or address not in peers[1:]:
         raise click.UsageError(f"--peers must name {address}, after the address of `run`")
+    load_settings(config)  # for its plugins; all else comes from `run`
     cluster = Cluster(peers, token_from_environment())
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: os._exit(0))  # it holds nothing that `run` cannot restore

@@ -14,7 +14,9 @@ from msgspec import ValidationError, convert, inspect
 from msgspec.structs import replace
 
 from stallwatch.cli.durations import parse_duration
+from stallwatch.cli.plugins import with_plugins
 from stallwatch.cli.rules import with_rules_resolved
+from stallwatch.schemas import plugin_errors
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import LENGTH_OF_TIME, Policy
 from stallwatch.schemas.settings import GLOBS, Override, Settings
@@ -35,12 +37,13 @@ _TYPE_WORDS = {
 
 def load_settings(path: Path | None) -> Settings:
     if path is None and not DEFAULT_PATH.exists():
-        return Settings()
+        return with_plugins(Settings())
     path = path or DEFAULT_PATH
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         settings = _converted(_prepared(table, _SETTINGS, ""), Settings, "")
-        settings = with_rules_resolved(settings)
+        settings = with_rules_resolved(with_plugins(_anchored(settings, path.parent)))
+        _check_filters(settings)
     except OSError as error:
         raise UserError(f"{path}: {(error.strerror or '').lower()}") from None
     except UnicodeDecodeError:
@@ -51,7 +54,25 @@ def load_settings(path: Path | None) -> Settings:
         raise UserError(f"{path}: a value is far too long, or nested too deeply") from None
     if not SHORTEST_TICK <= settings.time.tick <= LONGEST_TICK:
         raise UserError(f"{path}: time.tick: must be between {SHORTEST_TICK} and {LONGEST_TICK} s")
-    return _anchored(settings, path.parent)
+    return settings
+
+
+def _check_filters(settings: Settings) -> None:
+    filters = {f"receivers.{name}": each for name, each in settings.receivers.items()}
+    for table, each in ({"filter": settings.filter} | filters).items():
+        for key in ("causes", "except_causes"):
+            for word in getattr(each, key):
+                known_cause(word, f"{table}.{key}")
+
+
+def known_cause(word: str, place: str) -> str:
+    from stallwatch.detectors.evaluate import causes  # slow to import, and seldom needed
+
+    names = causes().names()
+    # It may be that of a plugin that did not load, which must not stop the rest.
+    if word.lower() not in names and not plugin_errors.totals():
+        raise UserError(f"{place}: {word!r} is unknown; {suggestion(word, names)}")
+    return word.lower()
 
 
 def _anchored(settings: Any, folder: Path) -> Settings:
@@ -71,6 +92,7 @@ def _anchored(settings: Any, folder: Path) -> Settings:
             name: replace(each, ca_file=each.ca_file and anchor(each.ca_file))
             for name, each in settings.receivers.items()
         },
+        plugins=tuple(map(anchor, settings.plugins)),
         ping=settings.ping and anchor(settings.ping),
         state=settings.state and anchor(settings.state),
     )
@@ -180,7 +202,7 @@ def _text(text: str, kind: inspect.Type, key: str) -> Any:
         if text.lower() not in choices:
             raise UserError(f"{key}: {text!r} is unknown; {suggestion(text, [*map(str, choices)])}")
         return text.lower()
-    return text
+    return text.lower() if re.search(r"causes\[\d+]$", key) else text
 
 
 def _time_of_day(text: str) -> time:

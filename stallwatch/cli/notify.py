@@ -6,9 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stallwatch.cli.config import load_settings, suggestion
+from stallwatch.cli.config import known_cause, load_settings
 from stallwatch.schemas.errors import UserError
-from stallwatch.schemas.incident import Cause
 from stallwatch.schemas.settings import Settings
 
 
@@ -23,7 +22,9 @@ def notify_settings(
     settings = load_settings(config)
     chosen: dict[str, Any] = {
         "severity": severity,
-        "causes": tuple(_cause(word.strip()) for words in causes for word in words.split(",")),
+        "causes": tuple(
+            known_cause(word.strip(), "--cause") for words in causes for word in words.split(",")
+        ),
         "labels": dict(map(_label, labels)),
     }
     flags["filter"] = replace(settings.filter, **{k: v for k, v in chosen.items() if v})
@@ -32,14 +33,6 @@ def notify_settings(
     if not settings.to:
         raise UserError("say where to deliver, with --to (see --help)")
     return settings
-
-
-def _cause(word: str) -> Cause:
-    try:
-        return Cause(word.lower())
-    except ValueError:
-        hint = suggestion(word, [cause.value for cause in Cause])
-        raise UserError(f"--cause: {word!r} is unknown; {hint}") from None
 
 
 def _label(text: str) -> tuple[str, str]:

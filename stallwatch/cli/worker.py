@@ -7,15 +7,18 @@ import signal
 import sys
 import threading
 
+from stallwatch.cli import plugins
 from stallwatch.flows.dataflow import join
 from stallwatch.flows.handshake import Cluster
 from stallwatch.flows.processes import PeerLostError
+from stallwatch.schemas import plugin_errors
 from stallwatch.schemas.errors import UserError
 from stallwatch.web.recorder import Recorder, RemoteRecorder
 from stallwatch.web.status import RemoteStatus, Status
 
 
 def work(cluster: Cluster, number: int) -> None:
+    plugin_errors.take()  # the first process has counted those that do not load
     join(cluster, number, {Status.kind: RemoteStatus, Recorder.kind: RemoteRecorder})
 
 
@@ -27,7 +30,7 @@ def end_with_parent() -> None:
 def main() -> None:
     if not (orders := sys.stdin.readline()):
         return
-    addresses, token, number = json.loads(orders)
+    addresses, token, number, plugin_files = json.loads(orders)
     logging.basicConfig(format=f"stallwatch: worker {number}: %(message)s")
     threading.Thread(target=end_with_parent, daemon=True).start()
     parent = os.getppid()
@@ -35,6 +38,7 @@ def main() -> None:
         signal.signal(stop, lambda *_: os.kill(parent, signal.SIGTERM))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
+        plugins.load(plugin_files, quiet=True)
         work(Cluster(addresses, token), number)
     except PeerLostError:
         os._exit(1)  # the first process says why

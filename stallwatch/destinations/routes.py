@@ -63,10 +63,11 @@ def _secret(word: str, label: str, receiver: Receiver) -> str:
         if receiver.secret:
             raise UserError(f"{label}: {word} takes no secret; put a login in `url` or `headers`")
         return ""
-    secret = (receiver.secret or os.environ.get(_SECRETS[word], "")).strip()
+    variable = _SECRETS.get(word, f"STALLWATCH_{word.upper()}_SECRET")
+    secret = (receiver.secret or os.environ.get(variable, "")).strip()
     try:
         check(secret)
     except ValueError as error:
-        where = f"{label}.secret" if receiver.secret else _SECRETS[word]
+        where = f"{label}.secret" if receiver.secret else variable
         raise UserError(f"{label}: {error}; set it in {where}") from None
     return secret

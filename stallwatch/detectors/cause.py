@@ -76,7 +76,7 @@ class Need(Struct, frozen=True):
         return system not in self.unless and (not self.only or system in self.only)
 
 
-class Chart(Struct, frozen=True):
+class Drawing(Struct, frozen=True):
     """Readings that are drawn together. Each dictionary gives the label of a reading."""
 
     title: str
@@ -84,12 +84,19 @@ class Chart(Struct, frozen=True):
     lines: dict[str, str]
     usual: dict[str, str] = {}  # baselines
     limit: dict[str, str] = {}  # at most one, which the lines are held against
-    read: Callable[[Any, Policy], Mapping[str, float | None]] | None = None
-    """From the history, the readings that no other chart has. None is unknown."""
 
     @property
     def guides(self) -> dict[str, str]:
         return self.usual | self.limit
+
+
+class Chart(Drawing, frozen=True):
+    read: Callable[[Any, Policy], Mapping[str, float | None]] | None = None
+    """Its readings, from the history. Unset, they are those of `web.readings`."""
+
+    @property
+    def drawing(self) -> Drawing:
+        return Drawing(self.title, self.unit, self.lines, self.usual, self.limit)
 
 
 class CauseSpec(Struct, frozen=True, kw_only=True):
@@ -105,6 +112,8 @@ class CauseSpec(Struct, frozen=True, kw_only=True):
     """Is given its family's `Case`, whenever the subject has a symptom."""
     all_queues: bool = False
     """Whether it is sought in a system's total even where each queue reports for itself."""
+    before: str | None = None
+    """For a plugin: the cause that it outranks. Unset, it follows all but `threshold`."""
     needs: tuple[Need, ...] = ()
     charts: tuple[str | Chart, ...] = ()
     """Those that prove it: names from `web.charts`, or charts of its own."""

@@ -1,11 +1,11 @@
 """Runs the registry's causes: their detectors, their diagnoses and their needs."""
 
 from collections.abc import Mapping
-from functools import cache
 from operator import attrgetter
 
 from stallwatch.detectors import threshold
-from stallwatch.detectors.cause import Case, CauseSpec, Detector, Family, family_of
+from stallwatch.detectors.cause import Case, Family, family_of
+from stallwatch.detectors.causes import Causes
 from stallwatch.detectors.cluster.case import ClusterCase
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.registry import CAUSES
@@ -21,31 +21,40 @@ from stallwatch.series.queue.names import dead_letter_source
 CASES: dict[Family, type[Case]] = {Family.QUEUE: QueueCase, Family.KAFKA: ClusterCase}
 
 
-@cache
-def causes_of(family: Family) -> tuple[CauseSpec, ...]:
-    return tuple(cause for cause in CAUSES if cause.family in (family, Family.ANY))
+_causes = Causes(CAUSES)
 
 
-@cache
-def detectors_of(family: Family) -> tuple[tuple[Detector, ...], tuple[Detector, ...]]:
-    """Those that always run, and those that add context."""
-    causes = causes_of(family)
-    return (
-        tuple(dict.fromkeys(each for cause in causes for each in cause.detectors)),
-        tuple(dict.fromkeys(each for cause in causes for each in cause.context)),
-    )
+def causes() -> Causes:
+    return _causes
+
+
+def use(in_force: Causes) -> None:
+    """For the whole process, before it judges anything."""
+    global _causes
+    _causes = in_force
 
 
 def detect(subject: Subject, history: History, policy: Policy) -> list[Finding]:
     family = family_of(subject.system)
-    detectors, context = detectors_of(family)
-    found = [symptom for each in detectors if (symptom := each(history, policy))]
+    plan = _causes.plans[family]
+    found = [symptom for each in plan.detectors if (symptom := each(history, policy))]
     if not found:
         return []
-    found += [symptom for each in context if (symptom := each(history, policy))]
+    found += [symptom for each in plan.context if (symptom := each(history, policy))]
     if family is not Family.QUEUE:
         found.sort(key=attrgetter("detector"))  # as incidents list them
     return [symptom.finding() for symptom in found]
+
+
+def with_plugins(
+    found: list[Finding], subject: Subject, history: History, policy: Policy
+) -> list[Finding]:
+    """Apart from `detect`, since a history must learn the same with a plugin as without."""
+    plan = _causes.plans[family_of(subject.system)]
+    if not (plan.plugin_detectors or plan.plugin_context):
+        return found
+    found = found + [new for each in plan.plugin_detectors if (new := each(history, policy))]
+    return found and found + [new for each in plan.plugin_context if (new := each(history, policy))]
 
 
 def diagnose(
@@ -57,7 +66,7 @@ def diagnose(
     """The first verdict that would page, or else the first of any."""
     family = family_of(report.subject.system)
     case, noted = CASES.get(family, Case)(report, policy, dead_letters, cluster), None
-    for cause in filter(case.admits, causes_of(family)):
+    for cause in filter(case.admits, _causes.plans[family].causes):
         if verdict := cause.diagnose(case):
             verdict.cause = cause.name
             verdict.do = [*verdict.do, *own_advice(report, cause.name)]
@@ -79,7 +88,7 @@ def blind_spots(
     if job_events or subject.name == ALL_QUEUES or dead_letter_source(subject.name) is not None:
         return {}
     known, missing = signals | shared, {}
-    for cause in causes_of(family_of(subject.system)):
+    for cause in _causes.plans[family_of(subject.system)].causes:
         needs = (need for need in cause.needs if need.holds_for(subject.system))
         if remedies := [need.remedy for need in needs if known.isdisjoint(need.any_of)]:
             missing[cause.name] = " and ".join(remedies)

@@ -13,6 +13,7 @@ from stallwatch.flows.coordinator import STORE_KEYS, CheckpointCoordinator, Item
 from stallwatch.flows.exchange import CORRELATOR, PUBLISHER, Exchange, Item, shard_key
 from stallwatch.flows.observer import Observer, RemoteObserver
 from stallwatch.flows.steps import Correlate, Detect, KeyBySubject
+from stallwatch.schemas import plugin_errors
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings
@@ -40,6 +41,11 @@ class Process:
     def key_by_subject(self, batch: MicroBatch[Record]) -> list[Keyed]:
         parts = self._key_by_subject.split(batch)
         return [self.exchange.send(shard_key(part.shard), part) for part in parts]
+
+    def pass_on(self, key: str, batch: MicroBatch[Any]) -> Keyed:
+        if not self.coordinator:
+            batch.plugin_errors += plugin_errors.take()
+        return self.exchange.send(key, batch)
 
     def if_first(self, partitions: list[str]) -> list[str]:
         """Bytewax builds a partition in a process that lists it."""
@@ -115,7 +121,7 @@ class DetectLogic(_StepLogic):
         batch.ticks.clear()  # the records need not wait for the other shards
         if observer := self._process.remote_observer:
             reports.notes = [observer.notes(reports.clock)]
-        return self._process.exchange.send(CORRELATOR, reports)
+        return self._process.pass_on(CORRELATOR, reports)
 
 
 class CorrelateLogic(_StepLogic):
@@ -125,7 +131,7 @@ class CorrelateLogic(_StepLogic):
 
     def _take(self, batch: MicroBatch[Any]) -> Keyed | None:
         incidents = self._step.process(batch)
-        return self._process.exchange.send(PUBLISHER, incidents) if incidents else None
+        return self._process.pass_on(PUBLISHER, incidents) if incidents else None
 
 
 class Publisher(FixedPartitionedSink[Item, None]):
@@ -149,6 +155,7 @@ class _PublisherPartition(StatefulSinkPartition[Item, None]):
         for item in values:
             with process.control.noting_failure(fatal=True):
                 batch = process.exchange.receive(item)
+            plugin_errors.add(batch.plugin_errors)
             for notes in batch.notes:
                 assert process.observer
                 process.observer.merge(notes)

@@ -82,7 +82,7 @@ def run_dataflow(
     coordinator = CheckpointCoordinator(source, publish, start, control, saving)
     peers = settings.peers if saving else ()  # a replay stays on this machine
     if peers or settings.workers > 1:
-        _lead(peers, settings.workers, coordinator, control, observer, recovery)
+        _lead(peers, settings, coordinator, control, observer, recovery)
     else:
         _run(Process(control, None, coordinator, observer), recovery, [], 0)
     if control.failure is not None:
@@ -91,21 +91,21 @@ def run_dataflow(
 
 def _lead(
     peers: Sequence[str],
-    workers: int,
+    settings: Settings,
     coordinator: CheckpointCoordinator,
     control: Control,
     observer: Observer | None,
     recovery: Path | None,
 ) -> None:
     """As the first process: of the peers, or else of workers that it starts itself."""
-    cluster = Cluster(peers, token_from_environment()) if peers else local_cluster(workers)
+    cluster = Cluster(peers, token_from_environment()) if peers else local_cluster(settings.workers)
     terms = Terms(secrets.token_bytes(32), coordinator.saving, observer.kind if observer else None)
     admission = Admission(cluster)
     process = Process(control, cluster.secret(terms), coordinator, observer)
     process.on_connected = admission.await_connections
     if peers:
         log.info("Waiting for `stallwatch join` on %s", listing(cluster.addresses[1:]))
-    with nullcontext() if peers else children(cluster):
+    with nullcontext() if peers else children(cluster, settings.plugins):
         if admission.admit(terms, lambda: control.stopping):
             run_beside(
                 partial(_run, process, recovery, cluster.addresses, 0),

@@ -18,6 +18,7 @@ from importlib.metadata import version
 
 from msgspec import Struct, json
 
+from stallwatch.detectors.evaluate import causes
 from stallwatch.schemas.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ PATIENCE = 10.0  # seconds, for the answer to a challenge
 _SIZE = 32  # of a nonce, and of a proof
 _LONGEST_TERMS = 1024
 _REFUSED, _CONNECTED = b"refused\n", b"!"
-_MISMATCH = f"{TOKEN}, release or number of peers"
+_MISMATCH = f"{TOKEN}, release, plugins or number of peers"
 
 
 class Terms(Struct):
@@ -62,7 +63,7 @@ class Cluster:
         return self.proof(b"batches", terms.salt)
 
     def proof(self, purpose: bytes, data: bytes) -> bytes:
-        context = f" {version('stallwatch')} {len(self.addresses)} ".encode()
+        context = f" {version('stallwatch')} {len(self.addresses)} {causes().names()} ".encode()
         return hmac.digest(os.fsencode(self.token), purpose + context + data, "sha256")
 
 

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -52,7 +52,7 @@ def start_early(processes: int) -> None:
 
 
 @contextmanager
-def children(cluster: Cluster) -> Iterator[None]:
+def children(cluster: Cluster, plugins: Sequence[str]) -> Iterator[None]:
     """Sets every process but the first to work."""
     ending = threading.Event()
 
@@ -72,7 +72,7 @@ def children(cluster: Cluster) -> Iterator[None]:
         for number in range(1, len(cluster.addresses)):
             child = stack.enter_context(_idle.pop())
             assert child.stdin
-            orders = json.dumps([cluster.addresses, cluster.token, number])
+            orders = json.dumps([cluster.addresses, cluster.token, number, plugins])
             with suppress(BrokenPipeError):  # it has died, which the guard reports
                 child.stdin.write(orders.encode() + b"\n")
             threading.Thread(target=guard, args=(child, number), daemon=True).start()

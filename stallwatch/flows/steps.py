@@ -115,6 +115,7 @@ class Correlate:
             late=sum(part.late for part in parts),
             refused=sum(part.refused for part in parts),
             faults=[fault for part in parts for fault in part.faults] + correlator.guard.take(),
+            plugin_errors=[each for part in parts for each in part.plugin_errors],
             held=correlator.held(),
             save=save and _adding(save, _CORRELATOR_STATE, correlator.snapshot()),
             notes=[note for part in parts for note in part.notes],

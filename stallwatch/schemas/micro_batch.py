@@ -35,6 +35,7 @@ class MicroBatch(Struct, Generic[T]):
     late: int = 0  # records that came too late to be used
     refused: int = 0  # and those of subjects past the limit
     faults: list[tuple[Subject, str]] = []  # of our own code
+    plugin_errors: list[tuple[str, str, int]] = []  # counted in other processes
     held: list[str] = []  # the ids of the incidents that are open after this batch
     policies: Settings | None = None  # judge by these from now on
     restore: Checkpoint | None = None  # start again from this, before the ticks

@@ -13,9 +13,9 @@ from stallwatch.schemas.records import Subject
 class Filter(Struct, frozen=True, forbid_unknown_fields=True):
     severity: Severity | None = None
     """The least that is sent. Unset, `critical` for PagerDuty and otherwise `warning`."""
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[str, ...] = ()
     """Only these causes."""
-    except_causes: tuple[Cause, ...] = ()
+    except_causes: tuple[str, ...] = ()
     """Never these causes."""
     labels: dict[str, str] = {}
     """Globs, all of which an incident's labels must match."""

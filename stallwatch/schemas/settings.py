@@ -56,6 +56,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     Unset, 127.0.0.1:9479, or a free port if that is taken."""
     rejects: str | None = None
     """A topic to which `run` writes the place of each record that it cannot read, and why."""
+    plugins: tuple[str, ...] = ()
+    """Python files that hold a [plugin](extending.md)."""
     receivers: dict[str, Receiver] = {}
     """By the names that `to` may use."""
     filter: Filter = field(default_factory=Filter)

@@ -9,6 +9,7 @@ from stallwatch.schemas.vocabulary import Broker, Queue
 from stallwatch.series.cluster import ClusterHistory
 from stallwatch.series.cluster.readings import add, by_instance, total
 from stallwatch.series.history import History
+from stallwatch.series.metric import MetricHistory
 from stallwatch.series.queue.layout import EVENTS, LEVELS
 from stallwatch.series.queue.past import QueuePast
 from stallwatch.series.slices import Slice
@@ -19,9 +20,13 @@ class Measure(NamedTuple):
     seconds: float = 0  # if it is a rate a second, over how long
 
 
-def measure(rule: Rule, history: History, piece: Slice | None) -> Measure | None:
+def measure(subject: str, history: History, piece: Slice | None, rule: Rule) -> Measure | None:
     """A history knows how the series of its main signals add up, and infers some that it lacks."""
     signal = rule.metric
+    if isinstance(history, MetricHistory):
+        if history.level is None or not names(rule, subject):
+            return None
+        return Measure(history.level, history.elapsed if history.is_counter else 0)
     if isinstance(history, QueuePast):
         now = history.now
         if signal in EVENTS:

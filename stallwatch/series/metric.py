@@ -23,6 +23,7 @@ class MetricHistory(History):
     newest: float = -inf  # the latest sample's time
     reading: float = 0  # and its value
     level: float | None = None  # that value or, for a counter, its rise a second
+    elapsed: float = inf  # since the sample before
     is_counter: bool = False
     doubt: int = 0  # grows when a supposed counter falls
     total: float = 0  # of the unfinished step
@@ -73,7 +74,7 @@ class MetricHistory(History):
     def _level(self, sample: Sample) -> float | None:
         """The value or, for a counter, its rise a second. Across a reset that is unknown."""
         rise, seconds = sample.value - self.reading, sample.ts - self.newest
-        self.newest, self.reading = sample.ts, sample.value
+        self.newest, self.reading, self.elapsed = sample.ts, sample.value, seconds
         if seconds == inf:
             self.is_counter = sample.series.form is Form.TOTAL
         if not self.is_counter:

@@ -12,6 +12,7 @@ from prometheus_client.core import Metric
 from stallwatch.destinations.journal import Journal
 from stallwatch.intake.live import Intake
 from stallwatch.replay.totals import reading_words
+from stallwatch.schemas import plugin_errors
 from stallwatch.schemas.incident import SEVERITIES, Incident
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.phrases import duration, listing
@@ -50,6 +51,7 @@ class Health:
         )
         self._progress = CatchUpProgress()
         self._faults = 0
+        self._plugin_errors_logged = {(p, what): n for p, what, n in plugin_errors.totals()}
         self._fault_logged: dict[str, float] = {}  # by place in our code
 
     def take(self, batch: MicroBatch[Incident], news: list[Incident]) -> None:
@@ -58,6 +60,7 @@ class Health:
         self._refused.add(batch.refused)
         for subject, fault in batch.faults:
             self._note_fault(subject, fault)
+        self._log_plugin_errors()
         self._early.add(self._intake.buffer.from_the_future - self._early.total)
         self._sources.check()
         if batch.clock > self.clock:
@@ -74,6 +77,13 @@ class Health:
             self._fault_logged[fault] = time.monotonic()
             wording = "a bug kept %s from being judged, and the other subjects go on: %s"
             log.error(wording, subject.name, fault, extra={"subject": subject.name})
+
+    def _log_plugin_errors(self) -> None:
+        """Again at ten times as many, since a broken detector fails at each step of each queue."""
+        for plugin, what, times in plugin_errors.totals():
+            if times >= 10 * self._plugin_errors_logged.get((plugin, what), 0):
+                self._plugin_errors_logged[plugin, what] = times
+                log.error("%s; all else goes on", plugin_errors.words(plugin, what, times))
 
     def sum_up(self) -> None:
         self._refused.add(0, at_last=True)
@@ -126,6 +136,10 @@ class Health:
         yield _metric("early_records_total", "Records stamped far ahead.", self._early.total)
         yield _metric("refused_records_total", "Of subjects past the limit.", self._refused.total)
         yield _metric("faults_total", "Times that a bug left a subject unjudged.", self._faults)
+        failed = Counter[str]()
+        for plugin, _, times in plugin_errors.totals():
+            failed[plugin] += times
+        yield _metric("plugin_errors_total", "Times that a plugin failed.", failed, "plugin")
         open_now: dict[str, int] = {severity: severities[severity] for severity in SEVERITIES}
         yield _metric("open_incidents", "Published and not resolved.", open_now, "severity")
         yield _metric("undelivered_messages", "Kept until confirmed.", owed, "destination")

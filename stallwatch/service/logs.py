@@ -30,7 +30,7 @@ class _Json(logging.Formatter):
 
 
 def _message(record: logging.LogRecord) -> str:
-    from stallwatch.shards.guard import whereabouts
+    from stallwatch.schemas.errors import whereabouts
 
     error = record.exc_info[1] if record.exc_info else None
     return f"{record.getMessage()}: {whereabouts(error)}" if error else record.getMessage()

@@ -1,15 +1,7 @@
 """Keeps a fault in our own code to the subject that met it."""
 
-from traceback import extract_tb
-
+from stallwatch.schemas.errors import whereabouts
 from stallwatch.schemas.records import Subject
-
-
-def whereabouts(error: BaseException) -> str:
-    """Only the kind and the place, since an exception's text may quote a record."""
-    frame = extract_tb(error.__traceback__)[-1]
-    file = "/".join(frame.filename.split("/")[-2:])
-    return f"{type(error).__name__} at {file}:{frame.lineno}"
 
 
 class Guard:

@@ -1,20 +1,21 @@
 """One subject's state: its records in, its reports out."""
 
 from collections.abc import Callable
+from functools import partial
 from math import inf
 
 from msgspec import Struct, field
 
 from stallwatch.detectors import silence
-from stallwatch.detectors.evaluate import detect
+from stallwatch.detectors.evaluate import detect, with_plugins
 from stallwatch.detectors.threshold import Threshold
 from stallwatch.schemas.findings import Finding, Report
-from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy, Rule
+from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
 from stallwatch.schemas.records import JobEvent, Sample, Subject, System
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.aligner import Aligner
 from stallwatch.series.history import SLOWEST_INTERVAL
-from stallwatch.series.measures import Measure, measure, names
+from stallwatch.series.measures import measure, names
 from stallwatch.series.metric import MetricHistory
 from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.series.slices import Slice
@@ -73,14 +74,13 @@ class SubjectState(Struct, gc=False):
             self.resume(now)
         if not self.history.takes(record):
             return isinstance(record, Sample) and self._note(record, now)
-        before = self.history.newest if isinstance(self.history, MetricHistory) else None
         steps = self.history.take(record, now, context.policy, context.shared)
         if steps is None:
             return False
         for end in steps:
             self._judge(end, context)
-        if before is not None and context.policy.rules and isinstance(record, Sample):
-            self._check_sample(record, before, context.policy)
+        if context.policy.rules:
+            self._check_between_steps(context)
         self.restate |= type(record) is Sample and record.series.signal == Queue.SNAPSHOT
         self.heard = now
         return True
@@ -144,25 +144,27 @@ class SubjectState(Struct, gc=False):
 
     def _judge(self, at: float, context: Context, piece: Slice | None = None) -> None:
         history, policy = self.history, context.policy
-        self.at, self.findings = at, (found := detect(self.subject, history, policy))
+        found = detect(self.subject, history, policy)
+        self.at, self.findings = at, with_plugins(found, self.subject, history, policy)
         if policy.rules or self.rules:
-            self._check_rules(at, policy, lambda rule: measure(rule, history, piece))
+            self._check_rules(at, policy, piece)
         if context.on_step:
             context.on_step(self, policy)
-        history.learn(found, policy)  # a broken rule says nothing of what is usual
+        history.learn(found, policy)  # plugins and rules say nothing of what is usual
 
-    def _check_sample(self, sample: Sample, before: float, policy: Policy) -> None:
-        """A series' steps are minutes long, and a rule should not wait for them."""
-        history, name = self.history, self.subject.name
-        assert isinstance(history, MetricHistory)
-        if history.level is not None and any(names(rule, name) for rule in policy.rules):
-            now = Measure(history.level, sample.ts - before if history.is_counter else 0)
-            self._check_rules(sample.ts, policy, lambda r: now if names(r, name) else None)
+    def _check_between_steps(self, context: Context) -> None:
+        """A plain series' steps are minutes long, and its rules should not wait for them."""
+        history, policy = self.history, context.policy
+        if not isinstance(history, MetricHistory) or history.newest == history.end:
+            return
+        if any(names(rule, self.subject.name) for rule in policy.rules):
+            self._check_rules(history.newest, policy, None)
+            if context.on_step:
+                context.on_step(self, policy)
 
-    def _check_rules(
-        self, at: float, policy: Policy, read: Callable[[Rule], Measure | None]
-    ) -> None:
+    def _check_rules(self, at: float, policy: Policy, piece: Slice | None) -> None:
         self.rules = self.rules or Rules()
+        read = partial(measure, self.subject.name, self.history, piece)
         others = [each for each in self.findings if each.detector != Threshold.detector]
         self.at, self.findings = at, others + self.rules.check(at, policy, read)
 

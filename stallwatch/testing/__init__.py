@@ -2,6 +2,7 @@
 
 from stallwatch.schemas.records import Form, Subject
 from stallwatch.testing.collectors import EPOCH, group, job_events, sample, sidekiq, sqs
+from stallwatch.testing.plugins import using
 from stallwatch.testing.scenario import configured, incidents, pages, the_page
 from stallwatch.testing.simulation import DAY, HOUR, MINUTE, Load, outage, simulate
 
@@ -24,4 +25,5 @@ __all__ = [
     "simulate",
     "sqs",
     "the_page",
+    "using",
 ]

@@ -12,6 +12,7 @@ from math import ceil
 
 from msgspec.structs import replace
 
+from stallwatch.detectors.evaluate import causes
 from stallwatch.formats.context import Context
 from stallwatch.formats.framing.compression import as_text
 from stallwatch.formats.limits import BadRecordError, shown
@@ -20,7 +21,7 @@ from stallwatch.formats.tables.dates import Dates, looks_like_time
 from stallwatch.formats.tables.grid import HEADER_WITHIN, Row, rows_of
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.errors import UserError
-from stallwatch.schemas.incident import Cause, Incident
+from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.records import Subject
 from stallwatch.tuning.pages import pages
@@ -37,7 +38,6 @@ _TITLES = {
     "system": ("system",),
     "cluster": ("cluster",),
 }
-_CAUSES = {plain(cause): cause for cause in Cause}
 # A spreadsheet that expects another separator starts a cell there, whatever the quoting.
 _FORMULA = re.compile(r"""(^|[;,\t\r\n])(?=[\s"]{0,100}[=+\-@'])""")
 _DEFUSED = re.compile(r"(^|[;,\t\r\n])'")
@@ -72,11 +72,12 @@ def _labels(rows: Iterator[Row], context: Context) -> Iterator[Label]:
             raise BadRecordError("it ends before it starts")
         if until == since and ":" not in cells["end"] and not cells["end"].isdigit():
             raise BadRecordError("give the start and the end a time of day")
-        cause = _CAUSES.get(plain(said := cells.get("cause", "")))
+        said, names = cells.get("cause", ""), causes().names()
+        cause = next((name for name in names if plain(name) == plain(said)), None)
         if plain(said) and cause is None:
             context.tally.note(
                 f"{context.place}: {shown(said)} is not one of stallwatch's causes, "
-                f"so any will do{_near(said, list(Cause))}"
+                f"so any will do{_near(said, names)}"
             )
         where = (cells.get("cluster", ""), cells.get("system", "").lower())
         yield Label(since, until, cells["subject"], cause, *where, row.line)

@@ -11,6 +11,8 @@ from stallwatch.cli.config import load_settings
 from stallwatch.cli.main import stallwatch
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
+from stallwatch.plugin import Notice
+from stallwatch.testing import Subject, incidents, sample, using
 from tests.docs.generate import ROOT, generated
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -77,12 +79,18 @@ def test_an_example_of_settings_loads(page, text, tmp_path, monkeypatch):
     Decoder(load_settings(tmp_path / "stallwatch.toml").input, Tally())
 
 
-def test_the_contributing_examples_import_what_exists():
-    examples = blocks("python", (ROOT / "CONTRIBUTING.md").read_text())
+def test_the_examples_of_extending_work():
+    cause, receiver, test = blocks("python", (ROOT / "docs/extending.md").read_text())
     defined = {}
-    for example in examples:
-        exec(example, defined)
-    assert {"detect", "read", "KIND"} <= defined.keys()
+    exec(cause + test, defined)
+    defined["test_stopped_workers_are_still_called_that"]()
+    queue = Subject("rabbitmq", "prod", "mail")
+    levels = {"workers": 2, "running": 400}.items()
+    with using(defined["PLUGIN"]):
+        (page,) = incidents(sample(queue, t, *each) for t in range(0, 300, 30) for each in levels)
+    assert page.cause == "high_prefetch"
+    exec(receiver, defined)
+    assert b"holds 200 jobs" in defined["request"](Notice(page, [], page.at)).body
 
 
 @pytest.mark.parametrize(("page", "link"), in_every_page(links))
