@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from stallwatch.incidents.state import SHARED_FAULTS, IncidentState
+from stallwatch.detectors.queue.case import measure
+from stallwatch.incidents.state import SHARED_FAULTS, TOGETHER, IncidentState
 from stallwatch.schemas.findings import Report
-from stallwatch.schemas.incident import Cause
-from stallwatch.schemas.policy import MINUTE
+from stallwatch.schemas.incident import STOPS, Cause
+from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import ALL_QUEUES, NOT_QUEUES, System
 
-TOGETHER = 5 * MINUTE  # the slowest reporting interval blurs an onset by this much
+OWNERS = (("team", "owner"), ("namespace",), ("service",))  # labels, the most telling first
+LEAST_INTERVAL = 20  # processes that are stopped together end within a grace period of 30 s
 STORM = 4  # subjects that fall to one cause together: too many for coincidence
 WIDE_STORM = 10  # an outage this wide shows as different causes in different queues
 BACKLOGS = SHARED_FAULTS | {Cause.UNDER_CAPACITY}
@@ -54,10 +56,10 @@ def same_fault(leader: IncidentState, other: IncidentState, troubled: Iterable[R
     causes = {leader.verdict.cause, other.verdict.cause}
     system = leader.subject.system
     if system == other.subject.system and Cause.QUEUE_STARVED in causes:
-        culprits = [life.verdict.facts.get("culprit") for life in (leader, other)]
+        culprits = [incident.verdict.facts.get("culprit") for incident in (leader, other)]
         if causes <= {Cause.QUEUE_STARVED, Cause.UNDER_CAPACITY, Cause.SLOW_JOBS}:
             rivals = culprits[0] == other.subject.name or culprits[1] == leader.subject.name
-            return rivals or culprits[0] == culprits[1]
+            return leader.active and (rivals or (culprits[0] or 0) == culprits[1])
     if abs(other.since - leader.since) > TOGETHER:
         return False
     if leader.verdict.facts.get("rule") != other.verdict.facts.get("rule"):
@@ -68,28 +70,49 @@ def same_fault(leader: IncidentState, other: IncidentState, troubled: Iterable[R
         return False
     if system in NOT_QUEUES or causes == {Cause.PRODUCERS_STOPPED}:
         return len(causes) == 1
+    # A stop has a sharp onset, so two that began apart did not share their workers.
+    blur = max(leader.blur, other.blur) if causes <= set(STOPS) else TOGETHER
     if system in SHARED_WORKERS and len(causes) == 1 and causes <= BACKLOGS:
-        return leader.verdict.facts.get("culprit") == other.verdict.facts.get("culprit")
+        alike = leader.verdict.facts.get("culprit") == other.verdict.facts.get("culprit")
+        if not alike or abs(other.since - leader.since) <= blur:
+            return alike
     if len(causes) > 1 and not causes <= SHARED_FAULTS:
         return False
-    return _is_storm(leader, troubled, STORM if len(causes) == 1 else WIDE_STORM)
+    return _is_storm(leader, troubled, STORM if len(causes) == 1 else WIDE_STORM, blur)
 
 
-def _is_storm(leader: IncidentState, troubled: Iterable[Report], size: int) -> bool:
+def _is_storm(leader: IncidentState, troubled: Iterable[Report], size: int, blur: float) -> bool:
     """Counting those not yet diagnosed keeps the second and third of a storm from paging."""
     hit = (
         report
         for report in troubled
         if report.subject.system == leader.subject.system
-        and abs(onset(report) - leader.since) <= TOGETHER
+        and abs(onset(report) - leader.since) <= blur
     )
     return len(list(islice(hit, size))) == size  # each of thousands asks, so count no further
 
 
-def outgrew(life: IncidentState, leader: IncidentState) -> bool:
+def blur_of(report: Report) -> float:
+    """A stop shows at the first sample after the next job has come, which can take three gaps."""
+    interval, arrivals = (measure(report.vitals, name) for name in ("interval", "usual_arrivals"))
+    if interval is None:
+        return TOGETHER
+    return min(1.5 * max(interval, LEAST_INTERVAL) + (3 / arrivals if arrivals else 0), TOGETHER)
+
+
+def owner_of(report: Report, policy: Policy) -> str:
+    """All of a policy's labels are there for routing. Of a source's, only a few are."""
+    found = (
+        {name: report.labels[name] for name in names if name in report.labels} for names in OWNERS
+    )
+    named = policy.labels if policy.labels.keys() & OWNERS[0] else next(filter(None, found), {})
+    return repr(sorted((named | policy.labels).items())) if named or policy.labels else ""
+
+
+def outgrew(incident: IncidentState, leader: IncidentState) -> bool:
     """Whether two fell silent together, and only the follower is back, with a fault of its own."""
     still_silent = leader.verdict.cause == Cause.SOURCE_SILENT and leader.challenger is None
-    return still_silent and leader.active and life.verdict.cause != Cause.SOURCE_SILENT
+    return still_silent and leader.active and incident.verdict.cause != Cause.SOURCE_SILENT
 
 
 def onset(report: Report) -> float:

@@ -48,7 +48,9 @@ class Correlator:
 
     def held(self) -> list[str]:
         return [
-            life.id for manager in self.state.managers.values() for life in manager.lives.values()
+            incident.id
+            for manager in self.state.managers.values()
+            for incident in manager.incidents.values()
         ]
 
     def snapshot(self) -> bytes:
@@ -72,5 +74,7 @@ class Correlator:
         if not state.publishing and now >= self._first_tick:
             state.publishing = True
             for manager in state.managers.values():
-                messages += manager.news(now, list(manager.lives), self._policies, set(), excuse)
+                messages += manager.news(
+                    now, list(manager.incidents), self._policies, set(), excuse
+                )
         return messages

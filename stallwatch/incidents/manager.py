@@ -1,6 +1,6 @@
 """The open incidents of one cluster: when each opens, pages, joins another and closes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import inf
 
 from msgspec import field
@@ -9,40 +9,43 @@ from stallwatch.detectors.cluster.node_silent import given_up
 from stallwatch.detectors.queue.case import PUBLISHED
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.incidents.context import add_context
-from stallwatch.incidents.correlation import TOGETHER, explains, onset, outgrew, same_fault
+from stallwatch.incidents.correlation import blur_of, explains, onset, outgrew, owner_of, same_fault
 from stallwatch.incidents.latest import Latest
 from stallwatch.incidents.mute import is_muted
-from stallwatch.incidents.state import IncidentState, Link, worst
+from stallwatch.incidents.state import TOGETHER, IncidentState, Link, worst
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import Policy
-from stallwatch.schemas.records import ALL_QUEUES, RESOURCES, Subject, System
+from stallwatch.schemas.records import ALL_QUEUES, NOT_QUEUES, RESOURCES, Subject, System
 
 Policies = Callable[[Subject], Policy]
 Excuse = Callable[[Subject, Exception], None]  # raises again, or lets the other subjects go on
 
 
 class IncidentManager(Latest):
-    lives: dict[Subject, IncidentState] = field(default_factory=dict)
+    incidents: dict[Subject, IncidentState] = field(default_factory=dict)
 
     def step(
         self, at: float, reports: list[Report], policies: Policies, publish: bool, excuse: Excuse
     ) -> list[Incident]:
         for report in reports:
             self._file(report)
-        homes = {r.subject if r.subject in self.lives else self._home(r) for r in reports}
+        homes = {r.subject if r.subject in self.incidents else self._home(r) for r in reports}
         order = sorted(homes, key=_causes_first)
-        messages = []
+        messages: list[Incident] = []
         for subject in order:
             try:
-                if ending := self._advance(subject, at, policies(subject)):
-                    messages.append(ending)
+                messages += filter(None, self._advance(subject, at, policies(subject)))
             except Exception as error:
                 excuse(subject, error)
         for report in reports:
             if report.gone:
                 self._forget(report.subject)
-        leaders = [life.leader[0] for s in order if (life := self.lives.get(s)) and life.leader]
+        leaders = [
+            incident.leader[0]
+            for s in order
+            if (incident := self.incidents.get(s)) and incident.leader
+        ]
         restated = {report.subject for report in reports if report.restate}
         if publish:
             messages += self.news(at, [*order, *leaders], policies, restated, excuse)
@@ -57,99 +60,134 @@ class IncidentManager(Latest):
         excuse: Excuse,
     ) -> list[Incident]:
         messages = []
-        odd = [life for life in self.lives.values() if life.subject.system == System.METRIC]
+        odd = [
+            incident
+            for incident in self.incidents.values()
+            if incident.subject.system == System.METRIC
+        ]
         for subject in dict.fromkeys(subjects):
-            life = self.lives.get(subject)
-            if life is None or (life.said is None and life.well_since is not None):
+            incident = self.incidents.get(subject)
+            if incident is None or (incident.said is None and incident.well_since is not None):
                 continue
-            shown = self._linked(life.root) or life
-            leader = self._linked(life.leader)
-            if shown is life and life.root and not life.active:
+            shown = self._linked(incident.root) or incident
+            leader = self._linked(incident.leader)
+            if shown is incident and incident.root and not incident.active:
                 continue  # both are over: going back to the symptom would be no news
             try:
-                restate = add_context(life, odd) or subject in restated
-                if status := life.news(at, shown, leader.id if leader else "", restate):
-                    messages.append(life.message(status, at, shown, policies(subject)))
+                restate = add_context(incident, odd) or subject in restated
+                if status := incident.news(at, shown, leader.id if leader else "", restate):
+                    messages.append(incident.message(status, at, shown, policies(subject)))
             except Exception as error:
                 excuse(subject, error)
         return messages
 
     def _linked(self, link: Link | None) -> IncidentState | None:
-        life = self.lives.get(link[0]) if link else None
-        return life if life and life.link == link else None
+        incident = self.incidents.get(link[0]) if link else None
+        return incident if incident and incident.link == link else None
 
-    def _advance(self, subject: Subject, at: float, policy: Policy) -> Incident | None:
-        """Bring the subject's incident up to date. Returns its last message if it is over."""
-        report, life = self._report(subject), self.lives.get(subject)
+    def _advance(self, subject: Subject, at: float, policy: Policy) -> Iterator[Incident | None]:
+        """Brings the subject's incident up to date. Yields the last message of one that is over."""
+        report, incident = self._report(subject), self.incidents.get(subject)
         assert report is not None
         if report.gone or policy.ignore:
-            return self._close(life, at, report, policy, gone=True) if life else None
+            yield self._close(incident, at, report, policy, gone=True) if incident else None
+            return
         dead_letters = self._report(self.dead_letter_queues.get(subject))
         verdict = self._diagnose(report, dead_letters, policy)
+        if verdict and incident and verdict.is_notice:
+            verdict = None
+        if verdict is not None:
+            if incident and verdict.severity != "info" and incident.is_other_fault(verdict):
+                successor = IncidentState.begin(subject, at, verdict).id
+                is_over = incident.well_since is not None or incident.verdict.is_notice
+                yield self._close(
+                    incident, at, report, policy, successor="" if is_over else successor
+                )
+                incident = None
+            if incident is None:
+                if self._awaits_cluster(report, at, policy):
+                    return
+                incident = self.incidents[subject] = IncidentState.begin(subject, at, verdict)
+        if incident and self._update(incident, verdict, report, dead_letters, at, policy):
+            yield self._close(incident, at, report, policy)
+
+    def _update(
+        self,
+        incident: IncidentState,
+        verdict: Verdict | None,
+        report: Report,
+        dead_letters: Report | None,
+        at: float,
+        policy: Policy,
+    ) -> bool:
+        """True if it is over."""
         paging = verdict is not None and verdict.severity != "info"
         if verdict is not None:
-            if life is None:
-                if self._awaits_cluster(report, at, policy):
-                    return None
-                life = self.lives[subject] = IncidentState.begin(subject, at, verdict)
             if paging and policy.severity:
                 verdict.severity = policy.severity
             findings = report.findings + (dead_letters.findings if dead_letters else [])
-            life.consider(verdict, findings or verdict.borrowed, at, policy)
-            life.labels = report.labels
-        if life is None:
-            return None
-        life.active = paging
+            incident.consider(verdict, findings or verdict.borrowed, at, policy)
+            incident.labels, incident.blur = report.labels, blur_of(report)
+            incident.owner = owner_of(report, policy)
+        incident.active = paging
         if verdict is None:
-            life.challenger = None
-        if paging and verdict and life.severity != "info":
-            self._page(life, verdict, at, policy)
-        still_noted = verdict is not None and (life.severity == "info" or verdict.aftermath)
+            incident.challenger = None
+        if paging and verdict and incident.severity != "info":
+            self._page(incident, verdict, at, policy)
+        still_noted = verdict is not None and (incident.severity == "info" or verdict.aftermath)
         if paging or still_noted or not report.well:
-            life.well_since = None
-            return None
-        if life.well_since is None:
-            life.well_since = at
-            life.recovered = max(report.at, dead_letters.at) if dead_letters else report.at
-        hold = max(policy.resolve_after, life.verdict.proof)
-        if subject.system == System.MONITOR:
+            incident.well_since = None
+            return False
+        if incident.well_since is None:
+            incident.well_since = at
+            incident.recovered = max(report.at, dead_letters.at) if dead_letters else report.at
+        hold = max(policy.resolve_after, incident.verdict.proof)
+        if incident.subject.system == System.MONITOR:
             hold = 0  # an input says only once that it is back
-        root = self._linked(life.root)
-        if at - life.well_since < hold or (root and root.active):
-            return None
-        return self._close(life, at, report, policy, gone=False)
+        root = self._linked(incident.root)
+        return at - incident.well_since >= hold and not (root and root.active)
 
-    def _page(self, life: IncidentState, verdict: Verdict, at: float, policy: Policy) -> None:
+    def _page(self, incident: IncidentState, verdict: Verdict, at: float, policy: Policy) -> None:
         """Page, unless that is muted or another incident already pages for this fault."""
-        if life.paged or is_muted(policy.mute, at):
+        if incident.paged or is_muted(policy.mute, at):
             return
-        leader = self._linked(life.leader)
-        if leader and outgrew(life, leader):
-            leader.affected = [name for name in leader.affected if name != life.subject.name]
-            life.since, life.leader, leader = verdict.since, None, None
+        leader = self._linked(incident.leader)
+        if leader and outgrew(incident, leader):
+            leader.affected = [name for name in leader.affected if name != incident.subject.name]
+            incident.since, incident.leader, leader = verdict.since, None, None
         if leader is None:
-            if life.leader and verdict.aftermath:
+            if incident.leader and verdict.aftermath:
                 return  # its leader is over, and it is only catching up
-            leader = self._join(life)
+            leader = self._join(incident)
         if leader is None:
-            life.paged, life.leader = True, None
+            incident.paged, incident.leader = True, None
         else:
-            leader.severity = worst(leader.severity, life.severity)
+            leader.severity = worst(leader.severity, incident.severity)
 
-    def _join(self, life: IncidentState) -> IncidentState | None:
-        for leader in self.lives.values():
-            if not leader.paged:
+    def _join(self, incident: IncidentState) -> IncidentState | None:
+        """The incident that already pages this one's owner for the same fault."""
+        subject, elsewhere = incident.subject, None
+        for leader in self.incidents.values():
+            if not leader.paged or leader.verdict.is_notice:
                 continue
             shown = self._linked(leader.root) or leader
-            if shown is leader and leader.active and explains(life, leader):
-                leader.root = life.link
-            elif explains(shown, life) or same_fault(leader, life, self.troubled.values()):
-                if life.subject.name != ALL_QUEUES and life.subject.name not in leader.affected:
-                    leader.affected.append(life.subject.name)
-            else:
+            is_root = shown is leader and leader.active and explains(incident, leader)
+            is_effect = not is_root and explains(shown, incident)
+            if not (is_root or is_effect or same_fault(leader, incident, self.troubled.values())):
                 continue
-            life.leader = leader.link
+            # What stands for many queues, or serves them, has an owner only if it names one.
+            is_shared = subject.name == ALL_QUEUES or subject.system in NOT_QUEUES
+            if incident.owner != leader.owner and (incident.owner or not is_shared):
+                elsewhere = shown if is_effect else elsewhere
+                continue
+            if is_root:
+                leader.root = incident.link
+            elif subject.name != ALL_QUEUES and subject.name not in leader.affected:
+                leader.affected.append(subject.name)
+            incident.leader = leader.link
             return leader
+        if elsewhere and elsewhere.subject.system in NOT_QUEUES:
+            incident.root = elsewhere.link  # its own page, with the cause that another team has
         return None
 
     def _awaits_cluster(self, report: Report, at: float, policy: Policy) -> bool:
@@ -157,20 +195,32 @@ class IncidentManager(Latest):
         if report.subject.system != System.GROUP:
             return False
         for brokers in self.reports.get(System.KAFKA, {}).values():
-            since, life = brokers.troubled_since or -inf, self.lives.get(brokers.subject)
+            since, incident = brokers.troubled_since or -inf, self.incidents.get(brokers.subject)
             together = abs(onset(report) - since) <= TOGETHER / 2
-            undecided = at - since < policy.restart + policy.pause and not (life and life.paged)
+            undecided = at - since < policy.restart + policy.pause and not (
+                incident and incident.paged
+            )
             if together and undecided:
                 return True
         return False
 
     def _close(
-        self, life: IncidentState, at: float, report: Report, policy: Policy, gone: bool
+        self,
+        incident: IncidentState,
+        at: float,
+        report: Report,
+        policy: Policy,
+        gone: bool = False,
+        successor: str = "",
     ) -> Incident | None:
-        del self.lives[life.subject]
+        del self.incidents[incident.subject]
         facts = {name: report.vitals[name] for name in PUBLISHED if name in report.vitals}
-        lost = life.title if gone else given_up(report, life.verdict)
-        return life.ending(at, lost, {} if lost else facts, policy) if life.said else None
+        lost = incident.title if gone else given_up(report, incident.verdict)
+        return (
+            incident.ending(at, lost, {} if lost else facts, policy, successor)
+            if incident.said
+            else None
+        )
 
 
 def _causes_first(subject: Subject) -> tuple[bool, bool, Subject]:

@@ -9,6 +9,7 @@ from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.incident import (
     SEVERITIES,
+    STOPS,
     Advice,
     Cause,
     Evidence,
@@ -18,15 +19,18 @@ from stallwatch.schemas.incident import (
 )
 from stallwatch.schemas.phrases import duration, listing
 from stallwatch.schemas.policy import MINUTE, Policy
-from stallwatch.schemas.records import ALL_QUEUES, Subject
+from stallwatch.schemas.records import ALL_QUEUES, NOT_QUEUES, Subject
 
 AFTERMATH = 15 * MINUTE  # a backlog or catch-up that lasts longer is a problem in its own right
+TOGETHER = 5 * MINUTE  # the slowest reporting interval blurs an onset by this much
+MOST_CHANGES = 2  # of cause. A third would tell the reader only that we cannot tell.
 MUCH_WORSE = 4
 MOST_LISTED = 200
 CHALLENGE = 0.4  # of a pause, a minute by default: how long another cause must stand to take over
 SHARED_FAULTS = frozenset(
     {Cause.CONSUMERS_STOPPED, Cause.WORKERS_STUCK, Cause.PROCESSING_FAILURES, Cause.SLOW_JOBS}
 )
+SIDE_EFFECTS = frozenset({Cause.DEAD_LETTERS, Cause.DUPLICATE_RUNS, Cause.PRODUCERS_STOPPED})
 
 
 def worst(*severities: Severity) -> Severity:
@@ -60,6 +64,7 @@ class IncidentState(Struct):
     findings: list[Finding]
     severity: Severity = "info"  # what it deserves; it is `info` in public until it pages
     labels: dict[str, str] = {}
+    owner: str = ""  # whom its page would reach, as far as labels tell
     active: bool = True  # its latest verdict would page
     paged: bool = False
     leader: Link | None = None  # the incident that pages for this one
@@ -70,6 +75,8 @@ class IncidentState(Struct):
     well_since: float | None = None
     recovered: float = 0  # the same moment in event time, as `since` is
     first_cause: str | None = None  # of its page
+    blur: float = TOGETHER  # how far off `since` may be
+    former: list[str] = []  # the causes that it has had since it paged
     seq: int = 0
     said: Said | None = None
 
@@ -89,6 +96,25 @@ class IncidentState(Struct):
         subject = self.subject
         return subject.system.capitalize() if subject.name == ALL_QUEUES else subject.name
 
+    def is_other_fault(self, verdict: Verdict) -> bool:
+        """Whether a verdict that pages is of a new fault, which must not hide in this one."""
+        current = self.verdict
+        if current.is_notice:
+            return True
+        causes = {current.cause, verdict.cause}
+        if self.severity == "info" or self.subject.system in NOT_QUEUES or verdict.aftermath:
+            return False
+        if len(causes) == 1 or Cause.SOURCE_SILENT in causes:
+            return False
+        if self.well_since is not None and verdict.since >= self.recovered:
+            return True
+        if current.cause in STOPS or verdict.cause in current.worsens_to:
+            return False
+        if current.cause in SIDE_EFFECTS:
+            return verdict.since - self.since > TOGETHER
+        # Workers that are overloaded or failing may soon fall over.
+        return verdict.cause in STOPS and verdict.since - self.since > AFTERMATH + TOGETHER
+
     def consider(
         self, verdict: Verdict, findings: list[Finding], at: float, policy: Policy
     ) -> None:
@@ -106,12 +132,22 @@ class IncidentState(Struct):
                 self.challenger = (verdict.cause, culprit, at)
             graver = worst(verdict.severity, self.severity) != self.severity
             hold = AFTERMATH if verdict.aftermath else 0 if graver else CHALLENGE * policy.pause
-            if at - self.challenger[2] < hold:
+            if at - self.challenger[2] < hold * 2 ** len(self.former) or self._is_noise(verdict):
                 return
+            if verdict.cause != current.cause and self.subject.system not in NOT_QUEUES:
+                self.former = [*self.former[-MOST_CHANGES:], current.cause]
         elif _culprit(current):
             verdict.facts["culprit"] = _culprit(current)
         self.verdict, self.findings, self.challenger = verdict, findings, None
         self.severity = worst(self.severity, verdict.severity)
+
+    def _is_noise(self, verdict: Verdict) -> bool:
+        """Going back to a cause, or changing yet again, is no new evidence. A stop always is."""
+        current = self.verdict.cause
+        was_stalled = current in (*STOPS, Cause.QUEUE_STARVED)
+        if verdict.cause == current or (verdict.cause in STOPS and not was_stalled):
+            return False
+        return verdict.cause in self.former or len(self.former) >= MOST_CHANGES
 
     def news(
         self, at: float, shown: "IncidentState", caused_by: str, restate: bool
@@ -164,20 +200,29 @@ class IncidentState(Struct):
         incident.facts, incident.advice = _tidy_facts(facts), Advice(do, verdict.avoid)
         return incident
 
-    def ending(self, at: float, gone: str | None, facts: Facts, policy: Policy) -> Incident:
-        """`gone` names what is no longer watched, if that is why it ends."""
+    def ending(
+        self, at: float, gone: str | None, facts: Facts, policy: Policy, successor: str = ""
+    ) -> Incident:
+        """`gone` names what is no longer watched, or `successor` the id that replaces this."""
         assert self.said is not None
         causes = dict.fromkeys([self.first_cause or self.said.cause, self.said.cause])
         name, fault = self.title, ", then ".join(causes).replace("_", " ")
         if gone:
             summary = f"{gone} is no longer watched: closed as gone, not as recovered ({fault})."
+        elif successor:
+            summary = f"{name} has a new fault, whose incident takes the place of this ({fault})."
+        elif self.verdict.is_notice:
+            summary = f"{name}: this was only a notice, and is closed ({fault})."
         elif self.said.cause == Cause.UNUSUAL_METRIC:
             summary = f"{name} does nothing new any more: it is as before, or has a new normal."
         else:
             lasted = duration(max(0, (self.recovered if self.well_since else at) - self.since))
             summary = f"{name} has recovered, after {lasted} ({fault})."
         incident = self._incident("resolved", at, summary, policy)
-        incident.facts = _tidy_facts(facts) | {"resolution": "gone" if gone else "recovered"}
+        resolution = "gone" if gone else "noted" if self.verdict.is_notice else "recovered"
+        incident.facts = _tidy_facts(facts) | {"resolution": resolution}
+        if successor:
+            incident.facts |= {"resolution": "superseded", "superseded_by": successor}
         if self.said.culprit:
             incident.facts["culprit"] = self.said.culprit
         return incident

@@ -50,6 +50,9 @@ class Cause(StrEnum):
     UNUSUAL_METRIC = "unusual_metric"
 
 
+STOPS: tuple[str, ...] = (Cause.CONSUMERS_STOPPED, Cause.WORKERS_STUCK)
+
+
 class Evidence(Struct, omit_defaults=True):
     """One symptom, with what was measured and what would have been normal."""
 

@@ -1,9 +1,10 @@
 """Settings that can differ from subject to subject."""
 
 from datetime import time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from stallwatch.schemas.incident import Severity
 
@@ -13,7 +14,9 @@ Count = Annotated[int, Meta(gt=0)]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+WEEK = 7 * DAY
 DEFAULT_OBJECTIVE = 300.0
+DEFAULT_PAUSE = 150.0  # longer than a deploy or a rebalance, and half the default objective
 
 
 class Mute(Struct, frozen=True, forbid_unknown_fields=True):
@@ -65,11 +68,14 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """How one subject is judged."""
 
     objective: Seconds | None = None
-    """The longest acceptable wait. Unset, it comes from the queue's name or is 300 s."""
+    """The longest acceptable wait. Unset, it comes from the queue's name, or is learned and at
+    least 300 s."""
     critical_after: Seconds | None = None
     """The wait that is critical. Unset, three times the objective."""
-    pause: Seconds = 150.0
-    """How long a symptom must last: longer than a deploy or rebalance, half the default wait."""
+    stated_pause: Seconds | None = field(default=None, name="pause")
+    """How long a symptom must last. Unset, it is 150 s until a queue's own pauses are learned."""
+    false_pages: Annotated[float, Meta(gt=0, le=100)] = 0.1
+    """The budget of false pages for one queue in one week, from which its thresholds follow."""
     restart: Seconds = 240.0
     """How long a Kafka broker may be away before it is down, not restarting."""
     resolve_after: Seconds = 300.0
@@ -101,3 +107,12 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """This queue's dead-letter queue. Unset, it is found by name."""
     memory_limit: Count | None = None
     """Bytes, for a worker whose metrics state no limit."""
+
+    @property
+    def pause(self) -> float:
+        return self.stated_pause or DEFAULT_PAUSE
+
+    def updated(self, values: dict[str, Any]) -> "Policy":
+        """`values` are by their names in the settings."""
+        names = dict(zip(self.__struct_encode_fields__, self.__struct_fields__, strict=True))
+        return replace(self, **{names[name]: value for name, value in values.items()})

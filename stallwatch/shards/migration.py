@@ -6,9 +6,16 @@ out takes its default, and one that no longer exists is ignored.
 
 from typing import Any
 
-from msgspec import Raw, Struct, msgpack
+from msgspec import Raw, Struct, convert, msgpack
 
+from stallwatch.baselines.counts import Counts, Moments
+from stallwatch.baselines.cusum import Excursion
+from stallwatch.baselines.episodes import GREATEST_KEPT, Episodes
+from stallwatch.baselines.season import Season
 from stallwatch.schemas.records import ALL_QUEUES, Subject
+from stallwatch.series.queue.arrivals import DEEP, Arrivals
+from stallwatch.series.queue.backlogs import Backlogs
+from stallwatch.series.queue.pauses import Pause, Pauses
 
 Plain = dict[str, Any]
 
@@ -54,8 +61,47 @@ def _subject_state(subject: Subject, state: Plain) -> Plain:
 
 
 def queue_history(old: Plain) -> Plain:
-    """The fields of `QueueHistory`, from those of version 1. A `RunningMean` is [weight, mean]."""
-    return old
+    """The means carry over, and so do the backlogs and rounds that had been found to be habits."""
+    overall, kinds, throughput, running, workers, deaths, *rest = old["norms"]
+    stall, rounds, _, calm_frames, flowed = old["stalls"]
+    now = old["recent"][-1][1] if old["recent"] else 0
+    waits = [(waited, now) for waited, _ in rounds]
+    in_rounds = (
+        len(rounds) > 1 and sum(w for w, _ in rounds[1:]) >= sum(b for _, b in rounds[1:]) / 2
+    )
+    pauses = Pauses(convert(stall, Pause | None), calm_frames=calm_frames, flowed=flowed)
+    if in_rounds:
+        pauses.starts = pauses.interruptions = _episodes(waits)
+        pauses.flow_between = 0
+    # Each is its onset, end and peak depth, the speed at first, and what finished in what time.
+    drained = [backlog for backlog in old["batches"][1] if backlog[4]]
+    peaks = [(peak * took / done, since) for since, _, peak, _, done, took, _ in drained]
+    seconds, rate = deaths
+    slot, rates, *_ = old["season"]
+    stowed = [frame for _, _, frames in old["stowed"] for frame in msgpack.decode(frames)]
+    return old | {
+        "recent": stowed + old["recent"],
+        "baseline": [overall, kinds, throughput, running, workers, *rest],
+        "pauses": pauses,
+        "backlogs": Backlogs(peaks=_episodes(peaks)),
+        "batches": [],
+        "arrivals": _arrivals(old, Season(slot, rates), overall[0][1], now),
+        "dead_letters": Counts(Moments(seconds / old["interval"], seconds, seconds * rate)),
+    }
+
+
+def _episodes(sizes: list[tuple[float, float]]) -> Episodes:
+    return Episodes(tuple(sorted(sizes, reverse=True)[:GREATEST_KEPT]), count=len(sizes))
+
+
+def _arrivals(old: Plain, season: Season, level: float, now: float) -> Arrivals:
+    """A stop of arrivals that had been found stays found."""
+    if not (due := old["lull_expected"]):
+        return Arrivals(season, level)
+    since = old["last_arrival"]
+    missed = due * (now - since)
+    lull = Excursion(since, now, DEEP * missed, DEEP * missed, exposure=missed)
+    return Arrivals(season, level, due, has_precedent=True, lull=lull, last_stop=now)
 
 
 def correlator(saved: Raw) -> Plain:
@@ -69,5 +115,5 @@ def incident_manager(old: _Manager) -> Plain:
         "reports": old.reports,
         "troubled": old.troubled,
         "dead_letter_queues": old.dead_letter_queues,
-        "lives": old.lives,
+        "incidents": old.lives,
     }

@@ -19,7 +19,7 @@ def policy_for(subject: Subject, settings: Settings) -> Policy:
             labels = policy.labels | override.values.get("labels", {})
             own = override.values.get("rules", ())
             kept = (rule for rule in policy.rules if all(rule.metric != o.metric for o in own))
-            policy = replace(policy, **override.values | {"labels": labels, "rules": (*kept, *own)})
+            policy = policy.updated(override.values | {"labels": labels, "rules": (*kept, *own)})
     return policy
 
 

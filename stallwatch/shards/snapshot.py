@@ -26,7 +26,7 @@ def load(saved: bytes, shape: type[State], migrate: Callable[[Raw], object]) -> 
             f"the saved state has version {version}; this release reads up to {VERSION}"
         )
     if version < VERSION:
-        state = Raw(msgpack.encode(migrate(state)))
+        state = Raw(msgpack.encode(migrate(state), enc_hook=_plain))
     return msgpack.decode(state, type=shape, dec_hook=_revive)
 
 

@@ -9,6 +9,7 @@ from stallwatch.series.cluster.history import ClusterHistory
 from stallwatch.series.cluster.readings import add
 from stallwatch.series.history import History
 from stallwatch.series.metric import MetricHistory
+from stallwatch.series.queue import limits
 from stallwatch.series.queue.failures import too_many
 from stallwatch.series.queue.frames import Span
 from stallwatch.series.queue.past import QueuePast
@@ -48,7 +49,7 @@ def _a_minute(events: float | None, seconds: float = 1) -> float | None:
 
 
 def _queue(queue: QueuePast, policy: Policy) -> Readings:
-    now, norms, stall = queue.now, queue.norms, queue.stalls.current
+    now, baseline, stall = queue.now, queue.baseline, queue.pauses.current
     if queue.dead_letter_of is not None:
         return {"dead": now.dead, "died": _a_minute(now.died, now.seconds)}
     lately = Span(queue.last(queue.window))
@@ -57,30 +58,30 @@ def _queue(queue: QueuePast, policy: Policy) -> Readings:
     if failed is not None and attempts and attempts >= FEWEST_ATTEMPTS:
         share = min(1, failed / attempts)
     counted = queue.measures(Queue.WAITING) or queue.partitions
-    usual_failure = queue.usual_failure()
+    usual_failure = queue.baseline.usual_failure()
     stalled = now.end - stall.waiting_since if stall and stall.waiting_since else 0
     return {
         "arrived": _a_minute(now.arrived, now.seconds),
         "started": _a_minute(now.started, now.seconds),
         "succeeded": _a_minute(now.succeeded, now.seconds),
         "finished": _a_minute(now.finished, now.seconds) if now.succeeded is None else None,
-        "usual_throughput": _a_minute(norms.throughput.usual()),
+        "usual_throughput": _a_minute(baseline.throughput.usual()),
         "age": now.age,
-        "wait": _expected_wait(queue, lately),
-        "objective": queue.objective(policy),
+        "wait": _expected_wait(queue, lately, policy),
+        "objective": limits.tolerated_wait(queue, policy),
         "waiting": now.waiting if counted else None,
         "running": now.running,
         "retrying": now.retrying,
         "all_running": now.all_running if now.running is None else None,
         "workers": now.workers,
-        "usual_running": norms.running.usual(),
+        "usual_running": baseline.running.usual(),
         "stalled": None if now.moved is None or now.waiting is None else stalled,
-        "patience": queue.patience(policy),
+        "patience": limits.patience(queue, policy),
         "failing": share,
         "usual_failing": usual_failure,
         "too_many_failing": too_many(usual_failure, policy),
         "service": service[0] if service else None,
-        "usual_service": norms.service,
+        "usual_service": baseline.service,
         "uncommitted": _most(
             now.end - (each.waiting_since or now.end) for each in queue.partitions.values()
         ),
@@ -89,15 +90,15 @@ def _queue(queue: QueuePast, policy: Policy) -> Readings:
     }
 
 
-def _expected_wait(queue: QueuePast, lately: Span) -> float | None:
+def _expected_wait(queue: QueuePast, lately: Span, policy: Policy) -> float | None:
     """Unknown around a stop, when the little that finished says nothing of capacity."""
     now = queue.now
     if not now.waiting:
         return now.waiting if now.age is None else None
-    resuming = not queue.stalls.current and not all(f.moved or not f.waiting for f in lately.frames)
+    resuming = not queue.pauses.current and not all(f.moved or not f.waiting for f in lately.frames)
     if queue.pausing() or (resuming and now.age is not None):
         return None
-    capacity = queue.capacity()
+    capacity = queue.speed(policy)
     return queue.wait(now, capacity) if capacity else None
 
 

@@ -39,9 +39,9 @@ def test_a_cluster_that_is_gone_leaves_nothing():
 
 
 def test_what_new_settings_make_overdue_is_decided_in_the_next_tick():
-    shard, now = Shard(Settings(defaults=Policy(pause=HOUR))), EPOCH + 10 * MINUTE
+    shard, now = Shard(Settings(defaults=Policy(stated_pause=HOUR))), EPOCH + 10 * MINUTE
     shard.advance([(EPOCH, [JobEvent(EPOCH, QUEUE, "1", "queued")])], now)
-    shard = Shard(Settings(defaults=Policy(pause=20)), shard.snapshot())
+    shard = Shard(Settings(defaults=Policy(stated_pause=20)), shard.snapshot())
     assert not shard.advance([], now)
     ((tick, (report,)),) = shard.advance([], now + 1)
     assert tick == now + 1

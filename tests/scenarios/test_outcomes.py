@@ -108,8 +108,8 @@ def test_dead_letters_last_until_their_queue_is_calm_whenever_the_source_checks_
     records = [r for r in sqs(simulate((2 * HOUR, USUAL))) if r.ts > EPOCH + lead * MINUTE]
     for t in range(MINUTE, 2 * HOUR, MINUTE):
         records.append(sample(pile, t, "waiting", growing(min(t, FAULT + 10 * MINUTE))))
-    # Ten minutes of growth, and fifteen for which that counts.
-    assert "has recovered, after 25 min" in incidents(records)[-1].summary
+    # Ten minutes of growth, five of its gaps in silence, and the samples that bear both out.
+    assert "has recovered, after 17 min" in incidents(records)[-1].summary
 
 
 def test_a_dead_letter_queue_is_paired_by_config():

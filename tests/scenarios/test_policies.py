@@ -66,4 +66,4 @@ def test_the_name_beats_the_defaults_and_later_overrides_beat_earlier_ones():
     )
     settings = Settings(defaults=Policy(objective=600), subjects=overrides)
     policy = policy_for(Subject("sqs", "prod", "in_2_minutes"), settings)
-    assert policy == Policy(objective=120, pause=90, labels={"a": "1", "b": "2"})
+    assert policy == Policy(objective=120, stated_pause=90, labels={"a": "1", "b": "2"})

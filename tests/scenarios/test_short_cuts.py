@@ -9,10 +9,9 @@ from stallwatch.schemas.records import Form, Sample, Series, Subject
 from stallwatch.series import tracks
 from stallwatch.series.aligner import Aligner
 from stallwatch.series.queue.history import QueueHistory
-from stallwatch.series.queue.season import SLOT, Season
 from stallwatch.shards import snapshot
 from tests.scenarios.harness import incidents
-from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, Load, simulate, sqs
+from tests.scenarios.world import EPOCH, HOUR, MINUTE, Load, simulate, sqs
 
 USUAL = Load(rate=1, workers=8, service=4, failing=0.01)
 QUEUE = Subject("sqs", "acct/eu", "mail")
@@ -71,32 +70,21 @@ def test_series_are_sliced_the_same_together_as_each_alone(seed, monkeypatch):
     [{"workers": 0}, {"failing": 0.6}, {"rate": 4}],
     ids=["stop", "failures", "flood"],
 )
-def test_a_queue_that_stows_its_calm_past_is_judged_the_same(interval, fault, monkeypatch):
+def test_a_queue_that_compresses_its_calm_past_is_judged_the_same(interval, fault, monkeypatch):
     run = simulate((2 * HOUR, USUAL), (30 * MINUTE, USUAL.but(**fault)), (2 * HOUR, USUAL))
     records = sqs(run, interval=interval)
     told = incidents(records)
-    monkeypatch.setattr(QueueHistory, "stow_the_past", lambda self: None)
+    monkeypatch.setattr(QueueHistory, "compress_the_past", lambda self: None)
     assert told == incidents(records) != []
 
 
 def test_looking_at_a_queue_leaves_it_as_it_was():
     def look(watch, policy):
         before = snapshot.save(watch)
-        stowed.append(len(watch.history.frames) - len(watch.history.recent))
+        compressed.append(len(watch.history.frames) - len(watch.history.recent))
         assert watch.history.last(HOUR)[-1] is watch.history.now
         assert snapshot.save(watch) == before
 
-    stowed = []
+    compressed = []
     incidents(sqs(simulate((HOUR, USUAL))), tap=look)
-    assert max(stowed) > 10
-
-
-@pytest.mark.parametrize("rate", [0, 1 / DAY, 0.3, 45, 5e6])
-def test_the_season_keeps_any_rate_to_a_part_in_a_thousand(rate):
-    season = Season()
-    for slot in range(1, 60):
-        season.learn(EPOCH + slot * SLOT, SLOT, rate * SLOT, 420)
-    start = EPOCH + DAY + HOUR
-    kept, lull = season.at_least(start, start + HOUR, 1)
-    assert kept == pytest.approx(rate, rel=1e-3)
-    assert 420 <= lull <= 420 * 1.05
+    assert max(compressed) > 10

@@ -142,7 +142,7 @@ def test_a_worker_that_claimed_all_and_crawled_from_before_the_recording():
 
 def test_a_worker_that_wakes_every_eight_minutes_is_learned():
     rounds = [(7 * MINUTE, USUAL.but(workers=0)), (MINUTE, USUAL.but(workers=60))] * 20
-    messages = incidents(sqs(simulate(*rounds)))
+    messages = [m for m in incidents(sqs(simulate(*rounds))) if m.severity != "info"]
     assert messages[-1].status == "resolved"
     assert messages[-1].at.timestamp() < EPOCH + HOUR
 

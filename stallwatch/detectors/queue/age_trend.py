@@ -1,19 +1,21 @@
-"""The wait for work, against its objective."""
+"""The wait for work, against what the queue tolerates."""
 
 from msgspec.structs import replace
 
+from stallwatch.baselines.surprise import threshold, trend_surprise
 from stallwatch.detectors.queue.load import Load, rates
 from stallwatch.schemas.phrases import duration, number
 from stallwatch.schemas.policy import Policy
-from stallwatch.series.queue.batches import Backlog
+from stallwatch.series.queue import limits
+from stallwatch.series.queue.backlogs import MARGIN
 from stallwatch.series.queue.climb import climb
 from stallwatch.series.queue.frames import KindTally, Span, dominant
 from stallwatch.series.queue.metrics import HEAD_NOT_MOVING
-from stallwatch.series.queue.past import TREND, QueuePast
+from stallwatch.series.queue.past import ENOUGH_FINISHES, TREND, QueuePast
 
 
 class AgeTrend(Load, kw_only=True):
-    """The wait has broken its objective, or is sure to."""
+    """The wait has passed what is tolerated, or is sure to."""
 
     detector = "age_trend"
     head_still: bool = False
@@ -21,101 +23,142 @@ class AgeTrend(Load, kw_only=True):
 
 def detect(queue: QueuePast, policy: Policy) -> AgeTrend | None:
     now = queue.now
-    if queue.is_prompt or not (now.age if now.waiting is None else now.waiting):
+    if queue.is_prompt or not (now.age if now.waiting is None else now.waiting) or queue.pausing():
         return None
-    capacity, objective = queue.capacity(), queue.objective(policy)
-    wait = queue.wait(now, capacity)
-    if capacity == 0 or (wait is not None and wait < objective / 4):
+    if not policy.objective and queue.backlogs.is_scaling(policy):
         return None
-    if queue.pausing():
+    speed = queue.speed(policy)
+    if (wait := queue.wait(now, speed)) is None:
+        return None if speed == 0 else _deepening(queue, policy)
+    limit = limits.tolerated_wait(queue, policy)
+    if speed and queue.waited() >= limit > limits.longest_round(queue, policy) > 0:
+        return _left_over(queue, policy, limit, wait)
+    if speed == 0 or wait < limit / 4:
         return None
-    return _growing(queue, policy, wait) or _breached(queue, policy, capacity)
+    # A queue that is used to backlogs sees them grow every time, and then stop growing.
+    is_used_to_it = limit > MARGIN * limits.objective(queue, policy)
+    growing = None if is_used_to_it else _growing(queue, policy, limit, wait)
+    return growing or _breached(queue, policy, limit, speed)
 
 
 def _level(queue: QueuePast) -> str:
     return "age" if queue.now.waiting is None else "waiting"
 
 
-def _growing(queue: QueuePast, policy: Policy, wait: float | None) -> AgeTrend | None:
-    now, objective = queue.now, queue.objective(policy)
-    level = _level(queue)
-    found = climb(queue.last(max(TREND, 2 * queue.window), queue.interrupted_until), level)
-    if found is None or found[0].seconds < max(policy.pause, 3 * queue.stalls.cadence):
+def _climb(queue: QueuePast) -> tuple[Span, float] | None:
+    return climb(queue.last(max(TREND, 2 * queue.window), queue.interrupted_until), _level(queue))
+
+
+def _against(queue: QueuePast, policy: Policy, limit: float) -> str:
+    is_learned = limit > limits.objective(queue, policy)
+    return f"{'its habits allow' if is_learned else 'the objective is'} {duration(limit)}."
+
+
+def _deepening(queue: QueuePast, policy: Policy) -> AgeTrend | None:
+    """Depth alone cannot tell the wait, only that it has doubled, and for long, to a new height."""
+    size, found = queue.now.waiting or 0, _climb(queue)
+    if found is None:
         return None
     span, rise = found
-    size: float = getattr(now, level)
-    if level == "age" and rise >= HEAD_NOT_MOVING * span.seconds:
-        return None  # one batch that is being worked off ages like this too
-    if wait is None:  # depth alone cannot tell the wait, only that it has been growing for long
-        if span.seconds < 2 * objective or rise < max(20, size / 2):
-            return None
-        text = f"The backlog grew by {number(rise)} in {duration(span.seconds)} without a break."
-        return replace(_load(queue, span, span.start), text=text, value=size)
-    # The further the wait is from its objective, the longer a surge has to pass by itself.
-    sure = wait >= objective / 3 and wait / objective * span.seconds >= 1.5 * policy.pause
-    slope = wait * rise / size / span.seconds
-    if not sure or rise < 5 or (objective - wait) / slope > 4 * objective:
+    if span.seconds < 2 * limits.objective(queue, policy) or rise < size / 2:
         return None
-    text = (
-        f"The wait for new work has grown to about {duration(wait)} in {duration(span.seconds)};"
-        f" the objective is {duration(objective)}."
-    )
-    trend = replace(_load(queue, span, span.start), wait=wait)
-    if (now.age or 0) < objective:
-        # Work that is queued when the wait reaches the objective has still to wait that long.
-        late = (objective - wait) / slope + objective
-        trend.breach_in_seconds = max(late, objective - (now.age or 0))
-    return replace(trend, text=text, value=wait, expected=objective)
+    if size <= queue.depths.limit_at(span.start, limits.depth_prior(policy), TREND):
+        return None
+    # Noise about a level cannot reach a new height, but a queue that is new has none yet.
+    frames = queue.last(span.seconds + queue.interval)
+    points = [(frame.end, frame.waiting) for frame in frames if frame.waiting is not None]
+    if not queue.depths.usual and trend_surprise(points) < threshold(policy.false_pages, TREND):
+        return None
+    change = f"from {number(size - rise)} to {number(size)}"
+    text = f"The backlog grew {change} in {duration(span.seconds)}."
+    return replace(_load(queue, policy, span, span.start), text=text, value=size)
 
 
-def _breached(queue: QueuePast, policy: Policy, capacity: float | None) -> AgeTrend | None:
-    """Too long a wait, for longer than a deploy or an autoscaler takes."""
-    now, objective = queue.now, queue.objective(policy)
+def _growing(queue: QueuePast, policy: Policy, limit: float, wait: float) -> AgeTrend | None:
+    now, found = queue.now, _climb(queue)
+    if found is None or found[0].seconds < policy.pause:
+        return None
+    span, rise = found
+    if _level(queue) == "age" and rise >= HEAD_NOT_MOVING * span.seconds:
+        return None  # one batch that is being worked off ages like this too
+    # The further the wait is from its limit, the longer a surge has to pass by itself.
+    sure = wait >= limit / 3 and wait / limit * span.seconds >= 1.5 * policy.pause
+    slope = wait * rise / getattr(now, _level(queue)) / span.seconds
+    if not sure or rise < 5 or (limit - wait) / slope > 4 * limit:
+        return None
+    text = f"The wait for new work has grown to about {duration(wait)} in {duration(span.seconds)};"
+    trend = replace(_load(queue, policy, span, span.start), wait=wait, value=wait, expected=limit)
+    if (now.age or 0) < limit:
+        # Work that is queued when the wait reaches the limit has still to wait that long.
+        trend.breach_in_seconds = max((limit - wait) / slope + limit, limit - (now.age or 0))
+    return replace(trend, text=f"{text} {_against(queue, policy, limit)}")
+
+
+def _breached(
+    queue: QueuePast, policy: Policy, limit: float, speed: float | None
+) -> AgeTrend | None:
+    """Too long a wait, for longer than a deploy takes."""
+    now = queue.now
     after = 0 if now.waiting is None else queue.interrupted_until
-    frames = queue.last(max(policy.pause, 1.5 * queue.stalls.cadence) + queue.interval, after)
+    frames = queue.last(policy.pause + queue.interval, after)
     if now.end - frames[0].end < policy.pause:
         return None
-    waits = [queue.wait(frame, capacity) or 0 for frame in frames]
+    waits = [queue.wait(frame, speed) or 0 for frame in frames]
     span = Span(frames[1:])
-    measured = capacity is not None and (span.total("finished") or 0) >= 10
-    foreseen = measured and min(waits) >= objective
+    is_measured = (span.total("finished") or 0) >= ENOUGH_FINISHES / 2
+    foreseen = (is_measured or queue.backlogs.is_degraded(policy)) and min(waits) >= limit
     # Age alone misleads: it may count a long job in flight, or an old job that was put back.
-    aged = (now.age or 0) >= objective and min(waits) >= objective / 4
+    aged = queue.waited() >= limit and min(waits) >= limit / 4
     first, last = (getattr(frame, _level(queue)) or 0 for frame in (frames[0], now))
     drain = last * span.seconds / (first - last) if last < first else None
     if not (foreseen or aged) or (drain is not None and drain < policy.pause):
         return None
     since = max(queue.backlogged_since or now.end - (now.age or 0), after)
-    trend = replace(_load(queue, span, since), wait=waits[-1], growing=False, drain_seconds=drain)
+    trend = replace(_load(queue, policy, span, since), wait=waits[-1], expected=limit)
+    trend.growing, trend.drain_seconds = False, drain
     if now.waiting is None:
         trend.head_still = last - first >= HEAD_NOT_MOVING * span.seconds
     if aged:
-        text = f"The oldest work has waited {duration(now.age or 0)}"
+        trend.value, text = queue.waited(), f"The oldest work has waited {duration(queue.waited())}"
     else:
-        text = f"New work has about {duration(waits[-1])} to wait"
-        if now.age is not None:
-            trend.breach_in_seconds = objective - now.age
-    text += f"; the objective is {duration(objective)}."
-    return replace(trend, text=text, value=now.age if aged else waits[-1], expected=objective)
+        trend.value, text = waits[-1], f"New work has about {duration(waits[-1])} to wait"
+        if now.age is not None and now.age < limit:
+            trend.breach_in_seconds = limit - now.age
+    return replace(trend, text=f"{text}; {_against(queue, policy, limit)}")
 
 
-def _load(queue: QueuePast, span: Span, since: float) -> AgeTrend:
+def _left_over(queue: QueuePast, policy: Policy, limit: float, wait: float) -> AgeTrend | None:
+    """Consumers that work in rounds, and have not finished what the last round should have."""
+    backlog, age = queue.backlogs.current, queue.waited()
+    if backlog is None or backlog.faulty or any(p.waiting_since for p in queue.partitions.values()):
+        return _breached(queue, policy, limit, queue.speed(policy))
+    text = f"The oldest work has waited {duration(age)}; {_against(queue, policy, limit)}"
+    trend = _load(queue, policy, Span(queue.last(age)), queue.now.end - age)
+    return replace(trend, text=text, value=age, expected=limit, wait=wait, growing=False)
+
+
+def _load(queue: QueuePast, policy: Policy, span: Span, since: float) -> AgeTrend:
     """The load behind the backlog, and any kind that stands out in it."""
-    found = Backlog(since or span.start, queue.now.end, queue.now.waiting or 0, throughput=0)
     trend = AgeTrend(text="", since=since, growing=True, **rates(queue, span))
-    trend.precedents = queue.batches.precedents(found)
+    trend.full_speed = queue.backlogs.full_speed.usual()
+    trend.full_workers = queue.backlogs.full_workers.usual()
+    trend.degraded = queue.backlogs.is_degraded(policy)
+    timed = any(tally.timed for tally in span.kinds().values())
+    service = (trend.service if timed else None) or queue.baseline.service or 0
+    if (longest := queue.long_runs.longest) >= queue.long_runs.limit(service, policy):
+        trend.unfinished_for = longest
     whole = Span(queue.last(queue.now.end - (since or span.start)))
-    kinds, norms = whole.kinds(), queue.norms.kinds
+    kinds, baseline = whole.kinds(), queue.baseline.kinds
     trend.timed = any(tally.timed for tally in kinds.values())
-    if len(kinds.keys() | norms.keys()) < 2:
+    if len(kinds.keys() | baseline.keys()) < 2:
         return trend
 
     def usual_work(kind: str, tally: KindTally) -> float:
-        usual = norms[kind].service.usual() if kind in norms else None
-        return tally.timed * (usual or queue.norms.service or 0)
+        usual = baseline[kind].service.usual() if kind in baseline else None
+        return tally.timed * (usual or queue.baseline.service or 0)
 
     def usual_arrivals(kind: str) -> float:
-        return (norms[kind].arrivals.usual() or 0) * whole.seconds if kind in norms else 0
+        return (baseline[kind].arrivals.usual() or 0) * whole.seconds if kind in baseline else 0
 
     slow = dominant((k, t.work_seconds - usual_work(k, t)) for k, t in kinds.items())
     if slow and kinds[slow].timed and kinds[slow].work_seconds >= 2 * usual_work(slow, kinds[slow]):
@@ -123,6 +166,6 @@ def _load(queue: QueuePast, span: Span, since: float) -> AgeTrend:
         trend.slow_kind_service = kinds[slow].work_seconds / kinds[slow].timed
         trend.slow_kind_usual = usual_work(slow, kinds[slow]) / kinds[slow].timed
     flood = dominant((kind, tally.arrived - usual_arrivals(kind)) for kind, tally in kinds.items())
-    if flood and norms and kinds[flood].arrived >= 2 * usual_arrivals(flood):
+    if flood and baseline and kinds[flood].arrived >= 2 * usual_arrivals(flood):
         trend.flooding_kind = flood
     return trend

@@ -9,11 +9,10 @@ from stallwatch.detectors.queue.capacity import plan
 from stallwatch.detectors.queue.case import QueueCase, measure
 from stallwatch.detectors.queue.in_flight_growth import InFlightGrowth
 from stallwatch.detectors.queue.load import Load
-from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.phrases import duration, number
+from stallwatch.series.queue.backlogs import CHANGE
 
-SLOWER = 1.5  # below this, a change in service time is the mix of jobs and ordinary contention
 SHARED = ("attempts", "throughput", "service", "usual_throughput", "usual_service")
 
 
@@ -27,16 +26,6 @@ def outlook_facts(case: QueueCase, load: Load) -> tuple[Facts, list[str]]:
     facts, scale = plan(case, load, isinstance(load, InFlightGrowth))
     times = {"breach_in_seconds": load.breach_in_seconds, "drain_seconds": load.drain_seconds}
     return facts | {name: time for name, time in times.items() if time is not None}, scale
-
-
-def excuse_habit(case: QueueCase, load: Load, verdict: Verdict) -> Verdict:
-    precedents = load.precedents
-    breaks_promise = case.policy.objective and (load.value or 0) >= case.objective
-    if precedents >= 2 and not breaks_promise and not case.near_expiry():
-        verdict.severity = "info"
-        verdict.summary += f" It drained by itself at this hour on {precedents:.0f} earlier days."
-        verdict.do, verdict.avoid = ["Nothing, unless it stops draining: that would page."], []
-    return verdict
 
 
 def _shared_load(case: QueueCase, load: Load) -> Load:
@@ -57,22 +46,45 @@ def _shared_load(case: QueueCase, load: Load) -> Load:
 
 
 def slowed(case: QueueCase, load: Load) -> bool:
-    service, arrivals = (
-        ratio(load.service, load.usual_service),
-        ratio(load.arrivals, load.usual_arrivals) or 1,
-    )
+    """Whether each job takes longer, as against more coming or fewer workers taking them."""
+    service, arrivals = ratio(load.service, load.usual_service), _more_arrivals(load)
     throughput = ratio(load.throughput, load.usual_throughput)
     # The mean of a few service times is uncertain by about one part in their square root.
-    slower = max(SLOWER, arrivals, 1 + 2 / sqrt(load.attempts or 1))
+    slower = max(CHANGE, 1 + 2 / sqrt(load.attempts or 1))
     if service is not None and load.timed:
-        return service >= slower
-    if throughput is None or throughput > 1.2:
+        return service >= (slower if load.degraded else max(slower, arrivals))
+    speed = ratio(load.throughput, load.full_speed)
+    if not (load.degraded or (speed or 1) < 1 / CHANGE) and (
+        throughput is None or throughput > 1.2
+    ):
         return False  # prefetched work counts as in flight, and only seems to take longer
     if service is not None:
         return service >= slower
-    workers, usual_workers = case.vital("workers"), load.usual_workers
-    fewer_workers = workers is not None and workers < 0.8 * (usual_workers or 0)
-    return throughput < 0.8 and arrivals < 1.25 and not fewer_workers
+    return does_less(load) and not lost_workers(case, load)
+
+
+def does_less(load: Load) -> bool:
+    """Whether less finishes than the workers are known to manage, or the usual is too much."""
+    speed = ratio(load.throughput, load.full_speed)
+    return load.degraded or (_more_arrivals(load) < 1.25 if speed is None else speed < 0.8)
+
+
+def lost_workers(case: QueueCase, load: Load) -> bool:
+    workers, usual = case.vital("workers"), max(load.usual_workers or 0, load.full_workers or 0)
+    return workers is not None and workers < 0.8 * usual
+
+
+def hangs(case: QueueCase, load: Load) -> bool:
+    """Whether jobs that never end have taken some of the workers."""
+    if load.unfinished_for is None or not does_less(load):
+        return False
+    return (
+        load.timed or load.degraded or slowed(case, load)
+    )  # untimed, they make all jobs seem slower
+
+
+def _more_arrivals(load: Load) -> float:
+    return ratio(load.arrivals, load.usual_arrivals) or 1
 
 
 def outlook_of(case: QueueCase, found: Load) -> str:
@@ -85,7 +97,7 @@ def outlook_of(case: QueueCase, found: Load) -> str:
     if wait is not None:
         growing = " and growing" if found.growing else ""
         outlook += f" New work waits about {duration(wait)}{growing}"
-        outlook += f" (objective {duration(case.objective)})."
+        outlook += f" (limit {duration(found.expected or case.objective)})."
     return outlook
 
 

@@ -23,7 +23,7 @@ def detect(queue: QueuePast, policy: Policy) -> BacklogSplit | None:
     now, jobs = queue.now, queue.jobs
     if now.waiting is None or now.running is None or not queue.measures(Queue.WAITING):
         return None
-    if not now.waiting and now.running <= queue.norms.peak_running and not queue.stalls.current:
+    if not now.waiting and now.running <= queue.baseline.peak_running and not queue.pauses.current:
         return None
     text = f"{number(now.waiting)} not picked up, {number(now.running)} picked up but unfinished."
     split = BacklogSplit(text=text, since=now.end, value=now.waiting)
@@ -38,7 +38,7 @@ def detect(queue: QueuePast, policy: Policy) -> BacklogSplit | None:
         held_kind = dominant(Counter(jobs.jobs[name].kind for name in held).items(), 0.9)
         if held_kind and len(held) >= 5 and len(jobs.waiting) > 1:
             split.kind = held_kind
-    if jobs and len(jobs.running) <= queue.norms.peak_running / 2:
+    if jobs and len(jobs.running) <= queue.baseline.peak_running / 2:
         # Threads that hang one by one leave fewer at work. Lost events do not.
         split.overdue = sum(now.end - at < HOUR for at in jobs.overdue.values())
     return split

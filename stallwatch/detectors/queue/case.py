@@ -92,6 +92,7 @@ class QueueCase(Case):
         aftermath: bool = False,
         holds_up_work: bool = True,
         longest_proof: float = 0,
+        worsens_to: tuple[str, ...] = (),
     ) -> Verdict:
         """Adds what holds for any cause: the queue's numbers, and how old its work has grown."""
         known: Facts = {
@@ -124,6 +125,7 @@ class QueueCase(Case):
             borrowed=[] if self.report.findings else [found.finding()],
             size=size,
             aftermath=aftermath,
+            worsens_to=worsens_to,
             proof=min(3 * self.job_spacing(), longest_proof),
         )
 

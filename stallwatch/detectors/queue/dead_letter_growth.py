@@ -1,7 +1,5 @@
 """Jobs that are given up on."""
 
-from math import sqrt
-
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.findings import Facts
@@ -18,44 +16,35 @@ class DeadLetterGrowth(Symptom):
 
 
 def detect(queue: QueuePast, policy: Policy) -> DeadLetterGrowth | None:
-    if queue.now.end - queue.last_death > TREND or queue.now.died is None:
+    if queue.dead_letters.rise is None:
         return None
-    frames = queue.last(TREND)
-    deaths = [frame for frame in frames if frame.died]
-    if not deaths:
+    now, rise = queue.now, queue.dead_letters.surprising(policy.false_pages, queue.interval)
+    if rise is None or rise.seen < 1:
         return None
-    span = Span(frames)
-    died, finished = span.total("died") or 0, span.total("finished")
-    # Depth is approximate, so a rise counts once the next sample has borne it out.
-    confirmed = died - (0 if queue.jobs else queue.now.died)
-    expected = (queue.norms.deaths.usual() or 0) * span.seconds
-    if finished and (usual := queue.norms.throughput.usual()):
-        expected *= max(1, finished / span.seconds / usual)
-    if confirmed < 1 or confirmed <= 2 * expected + 3 * sqrt(expected):
+    since, seconds = rise.since, now.end - rise.since
+    died = rise.seen + rise.seen_since_peak + (0 if queue.jobs else now.died or 0)
+    if _always_so(queue, since, died):
         return None
-    since = deaths[0].start
-    if _always_so(queue, span, since, died):
-        return None
-    text = f"{count(died, 'new dead letter')} in {duration(queue.now.end - since)}"
+    expected = queue.dead_letters.usual.rate * seconds
+    text = f"{count(died, 'new dead letter')} in {duration(seconds)}"
     text += f" (usually {number(expected)})" if expected >= 0.5 else ""
-    text += "." if queue.now.dead is None else f", making {number(queue.now.dead)} in all."
-    kinds = span.kinds()
-    kind = dominant((name, tally.failed) for name, tally in kinds.items()) if queue.jobs else None
+    text += "." if now.dead is None else f", making {number(now.dead)} in all."
+    kinds = Span(queue.last(seconds)).kinds() if queue.jobs else {}
+    kind = dominant((name, tally.failed) for name, tally in kinds.items())
     return DeadLetterGrowth(
-        text=text, since=since, value=round(died, 0), expected=expected, culprit=kind or None
+        text=text, since=since, value=round(died, 0), expected=expected, culprit=kind
     )
 
 
-def _always_so(queue: QueuePast, span: Span, since: float, died: float) -> bool:
-    """Before there is a norm: a trickle that ran from the start, and has left a pile to match."""
+def _always_so(queue: QueuePast, since: float, died: float) -> bool:
+    """Before there is a baseline: a trickle that ran from the start, and left a pile to match."""
     now = queue.now
-    watched = now.end - queue.first_seen
-    gap = (now.end - since) / died
+    watched, gap = now.end - queue.first_seen, (now.end - since) / died
     if watched > 2 * TREND or since - queue.first_seen > 3 * gap + queue.interval:
         return False
     if now.dead is not None:
-        return now.dead - died >= died / span.seconds * TREND
-    return died < 0.1 * (span.total("finished") or 0)
+        return now.dead - died >= died / watched * TREND
+    return died < 0.1 * (Span(queue.last(watched)).total("finished") or 0)
 
 
 def dying(case: QueueCase) -> DeadLetterGrowth | None:

@@ -4,7 +4,7 @@ from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.queue import dead_letter_growth
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.verdict import Verdict
-from stallwatch.schemas.incident import Severity
+from stallwatch.schemas.incident import Cause, Severity
 from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.records import System
 from stallwatch.schemas.vocabulary import Queue
@@ -39,6 +39,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         aftermath=True,
         holds_up_work=False,
         longest_proof=6 * HOUR,
+        worsens_to=(Cause.PROCESSING_FAILURES,),
     )
 
 

@@ -7,8 +7,8 @@ from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import System
+from stallwatch.series.queue.baseline import FEW_REPEATS
 from stallwatch.series.queue.frames import Span, dominant
-from stallwatch.series.queue.norms import FEW_REPEATS
 from stallwatch.series.queue.past import TREND, QueuePast
 
 
@@ -27,7 +27,7 @@ def detect_repeated_runs(queue: QueuePast, policy: Policy) -> RepeatedRuns | Non
     if len(marked) < 3 or frames[marked[-1]].end - frames[marked[0]].start < policy.pause * 2 / 3:
         return None
     span = Span(frames[marked[0] :])
-    kinds, usual = span.kinds(), queue.norms.repeats.usual() or 0
+    kinds, usual = span.kinds(), queue.baseline.repeats.usual() or 0
     repeated = sum(tally.repeated for tally in kinds.values())
     kind = dominant((name, tally.repeated) for name, tally in kinds.items())
     among = kinds[kind].finished if kind else span.total("finished") or 0

@@ -24,7 +24,7 @@ def detect_events_stopped(queue: QueuePast, policy: Policy) -> EventsStopped | N
     limits = (queue.run_limit(queue.jobs.jobs[name].kind, policy) for name in queue.jobs.running)
     if silent < max(2 * policy.pause, min(limits, default=0)):
         return None
-    expected = (queue.norms.overall.arrivals.usual() or 0) * silent
+    expected = (queue.baseline.overall.arrivals.usual() or 0) * silent
     text = (
         f"No job event has come for {duration(silent)},"
         f" in which about {number(expected)} jobs are usually queued."
@@ -34,10 +34,10 @@ def detect_events_stopped(queue: QueuePast, policy: Policy) -> EventsStopped | N
 
 def stream_ended(queue: QueuePast, policy: Policy) -> bool:
     """Hung workers do not silence producers, and they fill up; these stopped with room to spare."""
-    jobs, now, usual = queue.jobs, queue.now, queue.norms.overall.arrivals.usual()
+    jobs, now, usual = queue.jobs, queue.now, queue.baseline.overall.arrivals.usual()
     if jobs is None or not usual or now.end - jobs.last_event < policy.pause / 2:
         return False
-    if not 0 < len(jobs.running) < queue.norms.peak_running or (now.waiting or 0) > 1 + usual:
+    if not 0 < len(jobs.running) < queue.baseline.peak_running or (now.waiting or 0) > 1 + usual:
         return False
     lead_up = [frame for frame in queue.frames if frame.start < jobs.last_event][-4:]
     flowing = not lead_up or (Span(lead_up).rate("arrived") or 0) >= usual / 4

@@ -3,11 +3,12 @@
 from stallwatch.detectors.queue.load import Load, rates
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
+from stallwatch.series.queue import limits
 from stallwatch.series.queue.climb import climb
 from stallwatch.series.queue.frames import Span
 from stallwatch.series.queue.jobs import Jobs
 from stallwatch.series.queue.past import TREND, QueuePast
-from stallwatch.series.queue.stalls import TRICKLE
+from stallwatch.series.queue.pauses import TRICKLE
 
 
 class InFlightGrowth(Load, kw_only=True):
@@ -18,10 +19,10 @@ class InFlightGrowth(Load, kw_only=True):
 
 
 def detect(queue: QueuePast, policy: Policy) -> InFlightGrowth | None:
-    running, service = queue.now.running or 0, queue.norms.service
+    running, service = queue.now.running or 0, queue.baseline.service
     if service is None or running < 10:
         return None
-    usual = queue.norms.running.usual()
+    usual = queue.baseline.running.usual()
     if usual is None or running < 2 * usual:
         return None
     if queue.jobs and (hung := queue.jobs.hung(queue.now.end)):
@@ -36,14 +37,16 @@ def _piling_up(
         return None  # chance alone doubles a small number
     # More workers, or a burst, lift the level for as long as one job takes, and no longer.
     found = climb(queue.last(max(TREND, 4 * service), queue.interrupted_until), "running")
-    if found is None or found[0].seconds < max(policy.pause, 3 * service):
+    # Where failures are not counted, failed work stays in flight until its timeout lapses.
+    least = policy.pause if queue.counts_failures else 2 * policy.pause
+    if found is None or found[0].seconds < max(least, 3 * service):
         return None
     span, rise = found
     throughput = Span(queue.last(queue.window)).rate("finished")
     if not throughput or queue.pausing():
         return None  # that is a stall, with its own allowance for long jobs
     held_for = running / max(throughput, span.rate("finished") or 0)
-    if held_for < max(3 * service, queue.objective(policy) / 2):
+    if held_for < max(3 * service, limits.objective(queue, policy) / 2):
         return None
     text = (
         f"Work picked up but unfinished grew by {number(rise)} in {duration(span.seconds)},"
@@ -67,7 +70,7 @@ def _piling_up(
 def _never_ending(
     queue: QueuePast, jobs: Jobs, hung: list[str], policy: Policy
 ) -> InFlightGrowth | None:
-    usual = queue.norms.running.usual()
+    usual = queue.baseline.running.usual()
     since = jobs.overdue[hung[0]]
     # A killed process abandons all its jobs at one moment; a hang goes on collecting them.
     if jobs.overdue[hung[-1]] - since < policy.pause and 2 * len(hung) < jobs.serial:

@@ -4,12 +4,15 @@ from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
+from stallwatch.schemas.incident import STOPS
 from stallwatch.schemas.phrases import count, duration, listing
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import System
 from stallwatch.schemas.vocabulary import Queue
+from stallwatch.series.queue import limits
 from stallwatch.series.queue.partitions import Partition
 from stallwatch.series.queue.past import QueuePast
+from stallwatch.series.queue.pauses import MARGIN
 
 
 class PartitionStall(Symptom, kw_only=True):
@@ -58,10 +61,14 @@ def detect_partition_stall(queue: QueuePast, policy: Policy) -> PartitionStall |
 def _patience(queue: QueuePast, partition: Partition, policy: Policy) -> float:
     """Members commit on their own schedules, so each partition has its own rhythm."""
     if len(partition.waits) < 2:
-        overdue = partition.age() >= queue.objective(policy)
-        return policy.pause if overdue else max(queue.patience(policy), queue.objective(policy))
-    rhythm = min(max(partition.waits), queue.critical_after(policy))
-    return max(queue.patience(policy), 1.5 * rhythm + queue.interval)
+        overdue = partition.age() >= limits.objective(queue, policy)
+        return (
+            policy.pause
+            if overdue
+            else max(limits.patience(queue, policy), limits.objective(queue, policy))
+        )
+    rhythm = MARGIN * limits.commit_rhythm(partition) + queue.interval
+    return limits.patience(queue, policy, max(rhythm, queue.pauses.longest(policy)))
 
 
 def diagnose(case: QueueCase) -> Verdict | None:
@@ -82,7 +89,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         summary += f" {count(others, 'more partition')} stopped too."
         do.insert(0, "See whether one member owns all the stopped partitions; if so, restart it.")
     avoid = ["Adding consumers, or resetting the whole group's offsets."]
-    return case.verdict(found, summary, do, avoid, facts={"offset": offset})
+    return case.verdict(found, summary, do, avoid, facts={"offset": offset}, worsens_to=STOPS)
 
 
 CAUSE = CauseSpec(

@@ -7,6 +7,7 @@ from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import System
+from stallwatch.series.queue import limits
 from stallwatch.series.queue.frames import Span
 from stallwatch.series.queue.metrics import HEAD_NOT_MOVING
 from stallwatch.series.queue.past import TREND, QueuePast
@@ -37,7 +38,7 @@ def detect_retry_loop(queue: QueuePast, policy: Policy) -> RetryLoop | None:
     # The failures are this job's, and it is what the time went on: not a retry now and then.
     if blocked < 1 or failed > job.failures or worked < seconds / 2:
         return None
-    if seconds < max(queue.patience(policy), 3 * (queue.norms.service or 0)):
+    if seconds < max(limits.patience(queue, policy), 3 * (queue.baseline.service or 0)):
         return None
     kind = f" ({job.kind})" if job.kind else ""
     error = f" with {job.error}" if job.error else ""
@@ -60,7 +61,7 @@ def detect_blocked_group(queue: QueuePast, policy: Policy) -> BlockedGroup | Non
     now = queue.now
     if not queue.ordered or not now.waiting or not now.empty_polls or now.age is None:
         return None
-    patience = max(queue.patience(policy), 3 * (queue.norms.service or 0))
+    patience = max(limits.patience(queue, policy), 3 * (queue.baseline.service or 0))
     frames = queue.last(patience + queue.interval)
     first, span = frames[0], Span(frames[1:] or frames)
     if span.seconds < patience or first.age is None:

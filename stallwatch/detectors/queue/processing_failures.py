@@ -12,11 +12,10 @@ from stallwatch.schemas.phrases import count, duration, number, percent
 from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.records import ALL_QUEUES, System
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.series.queue.failures import MOSTLY, RETRIES, failing_span, one_kind, too_many
+from stallwatch.series.queue import limits
+from stallwatch.series.queue.failures import ALL, MOSTLY, too_many
 from stallwatch.series.queue.frames import KindTally, Span, dominant
 from stallwatch.series.queue.past import QueuePast
-
-IN_A_ROW = 5  # different jobs of a kind that seldom fails
 
 
 class FailureRate(Symptom, kw_only=True):
@@ -24,49 +23,62 @@ class FailureRate(Symptom, kw_only=True):
 
     detector = "failure_rate"
     error: str | None = None  # its class
+    overall_share: float = 0  # of all kinds
+
+
+def _failing_span(queue: QueuePast, policy: Policy) -> Span | None:
+    """The frames in which too many of all attempts failed, as far back as they are kept."""
+    failing, usual = queue.failures.overall, queue.baseline.usual_failure()
+    if not failing or not queue.failures.is_fault(failing, usual, policy, queue.counting):
+        return None
+    if usual is None and queue.keeping_up():
+        return None
+    frames = queue.ending_within(failing.excursion.since, failing.excursion.until)
+    return Span(frames) if frames else None
 
 
 def detect_failure_rate(queue: QueuePast, policy: Policy) -> FailureRate | None:
-    if not (queue.excess_failures or queue.streaks or queue.now.kinds) or not queue.counts_failures:
+    if not (queue.failures.overall or queue.failures.kinds) or not queue.counts_failures:
         return None
-    span, usual = queue.failing(policy, by_job=queue.jobs is not None), queue.usual_failure()
-    if span and not (usual is None and queue.keeping_up()):
-        kinds = span.kinds()
-        whole = span.attempts()
-        kind = dominant((name, tally.failed) for name, tally in kinds.items())
-        if kind and whole.failed - kinds[kind].failed <= too_many(usual, policy) * (
-            whole.finished - kinds[kind].finished
-        ):
-            return _finding(queue, kind, kinds[kind], span.start, span.end)
+    if (span := _failing_span(queue, policy)) is None:
+        return _failing_kind(queue, policy)
+    kinds, whole = span.kinds(), span.attempts()
+    kind = dominant((name, tally.failed) for name, tally in kinds.items())
+    limit = too_many(queue.baseline.usual_failure(), policy)
+    if kind and whole.failed - kinds[kind].failed <= limit * (
+        whole.finished - kinds[kind].finished
+    ):
+        found = _finding(queue, kind, kinds[kind], span.start, span.end)
+    else:
         errors = {tally.error for tally in kinds.values() if tally.failed}
         whole.error = errors.pop() if len(errors) == 1 else ""
-        return _finding(queue, None, whole, span.start, span.end)
-    return _failing_kind(queue, policy)
+        found = _finding(queue, None, whole, span.start, span.end)
+    return replace(found, overall_share=_share_since_onset(span))
+
+
+def _share_since_onset(span: Span) -> float:
+    """The first frame also holds the time before."""
+    attempts = Span(span.frames[1:] or span.frames).attempts()
+    return attempts.failed / attempts.finished if attempts.finished else 0
 
 
 def _failing_kind(queue: QueuePast, policy: Policy) -> FailureRate | None:
     """A kind that is a small part of the queue can be wholly broken."""
-    by_job = queue.jobs is not None
-    for kind, streak in sorted(queue.streaks.items()):
-        jobs = (streak.tally.failed - streak.tally.failed_again) / (1 if by_job else RETRIES)
-        lasting = streak.until - streak.since >= policy.pause
-        if jobs >= IN_A_ROW and lasting and (queue.usual_failure(kind) or 0) < 0.1:
-            return _finding(queue, kind, streak.tally, streak.since, streak.until)
-    failed = [(kind, tally) for kind, tally in queue.now.kinds.items() if tally.failed and kind]
-    for kind in sorted([k for k, t in failed if t.failed > MOSTLY / 2 * t.finished]):
-        usual = queue.usual_failure(kind)
-        if usual is None:
-            continue
-        span = failing_span(queue.frames, one_kind(kind), usual, policy, by_job)
-        if span and (tally := span.kinds()[kind]).failed >= MOSTLY * tally.finished:
-            return _finding(queue, kind, tally, span.start, span.end)
+    for kind, failing in sorted(queue.failures.kinds.items()):
+        usual, excursion = queue.baseline.usual_failure(kind), failing.excursion
+        is_mostly = failing.share >= (ALL if usual is None else MOSTLY)
+        if is_mostly and queue.failures.is_fault(failing, usual, policy, queue.counting):
+            return _finding(queue, kind, failing.tally, excursion.since, queue.now.end)
     return None
 
 
 def _finding(
     queue: QueuePast, kind: str | None, tally: KindTally, since: float, until: float
 ) -> FailureRate:
-    usual, share = queue.usual_failure(kind), tally.failed / max(tally.finished, tally.failed)
+    usual, share = (
+        queue.baseline.usual_failure(kind),
+        tally.failed / max(tally.finished, tally.failed),
+    )
     attempts = count(max(tally.finished, tally.failed), f"{kind} attempt" if kind else "attempt")
     text = f"{number(round(tally.failed))} of {attempts} failed in {duration(until - since)}"
     text += f" with {tally.error}" if tally.error else ""
@@ -81,28 +93,26 @@ def _finding(
     )
 
 
-class Divergence(Symptom):
+class Divergence(Symptom, kw_only=True):
     """Messages are received and not deleted: they fail, or outlast their visibility timeout."""
 
     detector = "divergence"
+    overall_share: float = 0
 
 
 def detect_divergence(queue: QueuePast, policy: Policy) -> Divergence | None:
-    if not queue.excess_failures or queue.counts_failures:
+    if not queue.failures.overall or queue.counts_failures:
         return None
-    span = queue.failing(policy, by_job=False)
-    if span is None:
+    if (span := _failing_span(queue, policy)) is None:
         return None
-    usual = queue.usual_failure()
-    if usual is None and queue.keeping_up():
-        return None
+    usual = queue.baseline.usual_failure()
     both_known = Span([frame for frame in span.frames if frame.failed is not None])
     received, deleted = both_known.total("started") or 0, both_known.total("succeeded") or 0
     if received <= deleted:
         return None
     # With no count of messages in flight, a burst of long jobs looks like this until they end.
-    surge = (span.rate("arrived") or 0) > 2 * (queue.norms.overall.arrivals.usual() or 0)
-    if queue.now.running is None and surge and span.seconds < queue.critical_after(policy):
+    surge = (span.rate("arrived") or 0) > 2 * (queue.baseline.overall.arrivals.usual() or 0)
+    if queue.now.running is None and surge and span.seconds < limits.critical_after(queue, policy):
         return None
     share = 1 - deleted / received
     text = (
@@ -110,7 +120,13 @@ def detect_divergence(queue: QueuePast, policy: Policy) -> Divergence | None:
         f" but only {number(deleted)} deleted: {percent(share)} not deleted"
     )
     text += "." if usual is None else f" (usually {percent(usual)})."
-    return Divergence(text=text, since=span.start, value=share, expected=usual)
+    return Divergence(
+        text=text,
+        since=span.start,
+        value=share,
+        expected=usual,
+        overall_share=_share_since_onset(span),
+    )
 
 
 def diagnose(case: QueueCase) -> Verdict | None:
@@ -129,8 +145,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
     if dying := dead_letter_growth.dying(case):
         summary += f" {dying.text}"
         avoid.append("Redriving the dead letters before the fix is out.")
-    total = (found.value or 0) >= 0.9 and not kind
-    severity: Severity = "critical" if total else "warning"
+    severity: Severity = "critical" if found.overall_share >= ALL else "warning"
     return case.verdict(
         found,
         summary,

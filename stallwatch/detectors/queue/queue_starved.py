@@ -4,6 +4,7 @@ from stallwatch.detectors.cause import CauseSpec, Family
 from stallwatch.detectors.queue import stall, zero_throughput
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.verdict import Verdict
+from stallwatch.schemas.incident import STOPS
 
 
 def diagnose(case: QueueCase) -> Verdict | None:
@@ -18,7 +19,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
     ]
     avoid = [f"Restarting the workers: they are healthy, and will go back to {other}."]
     facts = stall.breach(case) | {"culprit": other}
-    return case.verdict(found, summary + case.backlog(), do, avoid, facts=facts)
+    return case.verdict(found, summary + case.backlog(), do, avoid, facts=facts, worsens_to=STOPS)
 
 
 CAUSE = CauseSpec(

@@ -5,6 +5,7 @@ from stallwatch.detectors.queue import age_trend, backlog, in_flight_growth
 from stallwatch.detectors.queue.case import OUTFLOW, QueueCase
 from stallwatch.detectors.queue.in_flight_growth import InFlightGrowth
 from stallwatch.detectors.verdict import Verdict
+from stallwatch.schemas.incident import Cause
 from stallwatch.schemas.phrases import duration, rate
 
 
@@ -20,7 +21,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         summary = f"{kind or 'each'} {case.unit}{'s take' if kind else ' takes'} {duration(now)}"
         summary += f" (usually {duration(usual)})"
     else:
-        now, usual = load.throughput or 0, load.usual_throughput or 0
+        now, usual = load.throughput or 0, max(load.usual_throughput or 0, load.full_speed or 0)
         summary = f"it finishes only {rate(now)} (usually {rate(usual, now)})"
     do = [
         f"Find what {kind or 'the work'} now waits on: a database, an outside service, a release.",
@@ -32,15 +33,15 @@ def diagnose(case: QueueCase) -> Verdict | None:
         f"Adding {case.workers} first: if what they wait on is overloaded, more make it worse."
     ]
     facts.pop("workers_needed", None)
-    verdict = case.verdict(
+    return case.verdict(
         load,
         f"{summary}{backlog.outlook_of(case, load)}",
         [step for step in do if step],
         avoid,
         facts=facts | ({"culprit": kind} if kind else {}),
-        aftermath=load.drain_seconds is not None,
+        aftermath=load.drain_seconds is not None and not load.degraded,
+        worsens_to=(Cause.WORKERS_STUCK,),
     )
-    return backlog.excuse_habit(case, load, verdict)
 
 
 CAUSE = CauseSpec(

@@ -5,7 +5,11 @@ from stallwatch.detectors.queue.case import QueueCase, measure
 from stallwatch.detectors.queue.zero_throughput import ZeroThroughput
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.findings import Facts, Report
+from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import System
+from stallwatch.schemas.vocabulary import Queue
+
+TOGETHER = 5 * MINUTE  # the slowest reporting interval blurs an onset by this much
 
 
 def stalled(case: QueueCase) -> Symptom | None:
@@ -22,6 +26,8 @@ def holds_work(case: QueueCase) -> bool:
     if running is not None:
         # A few strays, of a fleet that held many, are leases and lost events.
         return running > 0 and running >= (case.vital("usual_running") or 0) / 4
+    if (longest := case.vital(Queue.LONGEST_RUN)) is not None:
+        return longest > 0
     if case.system == System.GROUP:
         return bool(case.vital("workers"))
     busy = case.vital("all_running") or 0
@@ -52,6 +58,10 @@ def rival_of(case: QueueCase) -> Report | None:
         shares_threads or own_workers
     ):
         return None
+    began = case.report.at - (case.vital("stalled_seconds") or 0)
+    left = (measure(case.shared, "processes_fell_at") or 0) >= began - case.policy.pause / 2
+    if left or case.vital("has_own_workers"):
+        return None  # workers that leave, or come and go with this queue, serve no other
     lost, rivals = _busy(case.report, "usual_") or 0, []
     for report in case.neighbours():
         workers, vitals = report.vitals.get("worker_names"), report.vitals
@@ -60,10 +70,20 @@ def rival_of(case: QueueCase) -> Report | None:
         if (measure(vitals, "stalled_seconds") or 0) >= case.policy.pause / 2:
             continue
         busy, usual = _busy(report) or 0, _busy(report, "usual_") or 0
-        backlogged = (measure(vitals, "backlogged_seconds") or 0) >= case.policy.pause / 2
+        backlogged = _began_first(case, measure(vitals, "backlogged_seconds") or 0)
         if backlogged or (lost and usual and busy >= max(1.5 * usual, usual + lost)):
             rivals.append((backlogged, busy, report.subject.name, report))
     return max(rivals, key=lambda rival: rival[:3])[3] if rivals else None
+
+
+def _began_first(case: QueueCase, backlogged: float) -> bool:
+    """Whether a neighbour's backlog came just before the stall, or while this queue was idle.
+
+    One that came later, or that this queue flowed beside, is not what stopped it.
+    """
+    lead = backlogged - (case.vital("stalled_seconds") or 0)
+    beside = min(lead, case.vital("flowed_seconds") or 0)
+    return backlogged >= case.policy.pause / 2 and -case.policy.pause < lead and beside <= TOGETHER
 
 
 def breach(case: QueueCase) -> Facts:

@@ -4,6 +4,7 @@ from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.queue import age_trend, backlog, in_flight_growth
 from stallwatch.detectors.queue.case import BACKLOG, QueueCase
 from stallwatch.detectors.verdict import Verdict
+from stallwatch.schemas.incident import Cause
 from stallwatch.schemas.phrases import rate
 
 
@@ -13,6 +14,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         return None
     facts, do = backlog.outlook_facts(case, load)
     arrivals, throughput = load.arrivals, load.throughput
+    is_short = bool(throughput) and backlog.does_less(load)
     draining = load.drain_seconds is not None
     if draining or not throughput or arrivals is None or arrivals <= throughput:
         summary = f"the {case.workers} are behind"
@@ -29,9 +31,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         summary += f" Most of the extra work is {kind}."
         do = [*do, f"Find who queues so many {kind}; throttle it, or give it its own queue."]
         facts["culprit"] = kind
-    elif (backlog.ratio(load.throughput, load.usual_throughput) or 1) < 0.8 and (
-        backlog.ratio(load.arrivals, load.usual_arrivals) or 1
-    ) < 1.25:
+    elif is_short:
         do = [f"Look for {case.workers} that were lost: fewer are at work than usual.", *do]
     if not throughput:
         do.append(f"First check that the {case.workers} are running: no metric counts their work.")
@@ -39,15 +39,15 @@ def diagnose(case: QueueCase) -> Verdict | None:
         "Restarting or requeueing: it adds no capacity.",
         "Sizing by CPU: waiting workers use none.",
     ]
-    verdict = case.verdict(
+    return case.verdict(
         load,
         summary,
         do,
         avoid,
         facts=facts,
-        aftermath=draining,
+        aftermath=draining or not is_short,
+        worsens_to=(Cause.CONSUMERS_STOPPED, Cause.WORKERS_STUCK) if is_short else (),
     )
-    return backlog.excuse_habit(case, load, verdict)
 
 
 CAUSE = CauseSpec(

@@ -8,6 +8,7 @@ from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import System
+from stallwatch.series.queue import limits
 from stallwatch.series.queue.past import QueuePast
 
 
@@ -20,13 +21,13 @@ class KindUnserved(Symptom, kw_only=True):
 
 def detect_kind_unserved(queue: QueuePast, policy: Policy) -> KindUnserved | None:
     now, jobs = queue.now, queue.jobs
-    if jobs is None or not now.age or now.age < queue.patience(policy):
+    if jobs is None or not now.age or now.age < limits.patience(queue, policy):
         return None
     due = {kind: next(iter(waiting.values())) for kind, waiting in jobs.waiting.items() if waiting}
     held = {jobs.jobs[name].kind for name in jobs.running}
     for since, kind in sorted((since, kind) for kind, since in due.items() if kind):
         waited, waiting = now.end - since, len(jobs.waiting[kind])
-        if waited < queue.patience(policy) or kind in held:
+        if waited < limits.patience(queue, policy) or kind in held:
             continue
         unlisted = kind in queue.unregistered
         if any(f.kinds[kind].finished for f in queue.last(waited) if kind in f.kinds):

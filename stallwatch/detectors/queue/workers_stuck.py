@@ -1,7 +1,13 @@
 """Workers hold work, and do not finish it."""
 
 from stallwatch.detectors.cause import CauseSpec, Family, Need
-from stallwatch.detectors.queue import backlog_split, processing_failures, stall, zero_throughput
+from stallwatch.detectors.queue import (
+    backlog,
+    backlog_split,
+    processing_failures,
+    stall,
+    zero_throughput,
+)
 from stallwatch.detectors.queue.age_trend import AgeTrend
 from stallwatch.detectors.queue.backlog_split import BacklogSplit
 from stallwatch.detectors.queue.case import QueueCase
@@ -10,7 +16,7 @@ from stallwatch.detectors.queue.partition_stuck import PartitionStall
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.findings import Facts
-from stallwatch.schemas.phrases import count, number
+from stallwatch.schemas.phrases import count, duration, number, rate
 from stallwatch.schemas.records import System
 from stallwatch.schemas.vocabulary import Queue
 
@@ -20,7 +26,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         return _stuck(case, found) if stall.holds_work(case) else None
     if case.symptom(PartitionStall) or processing_failures.diagnose(case):
         return None  # either leaves work unfinished too
-    return _jobs_hang(case)
+    return _jobs_hang(case) or _some_workers_hang(case)
 
 
 def _stuck(case: QueueCase, found: Symptom) -> Verdict:
@@ -81,6 +87,23 @@ def _jobs_hang(case: QueueCase) -> Verdict | None:
     ]
     avoid = ["Requeueing them while their workers live: they would run twice."]
     return case.verdict(found, summary, do, avoid, facts=_holder(case), size=hung)
+
+
+def _some_workers_hang(case: QueueCase) -> Verdict | None:
+    """Without job events, a job that never ends beside a loss of speed shows the same."""
+    load = case.symptom(AgeTrend)
+    if load is None or not backlog.hangs(case, load):
+        return None
+    summary = (
+        f"a {case.unit} has been unfinished for {duration(load.unfinished_for or 0)} while later"
+        f" ones finish, at only {rate(load.throughput or 0)}{backlog.outlook_of(case, load)}"
+    )
+    do = [
+        f"Find what some of the {case.workers} are blocked on: a thread dump shows it.",
+        "Then restart those, and give that call a time-out.",
+    ]
+    avoid = [f"Only adding {case.workers}: they may hang in turn."]
+    return case.verdict(load, summary, do, avoid)
 
 
 def _holder(case: QueueCase) -> Facts:

@@ -3,6 +3,7 @@
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
+from stallwatch.series.queue import limits
 from stallwatch.series.queue.past import QueuePast
 
 
@@ -14,7 +15,7 @@ class WorkersVanished(Symptom):
 
 def detect(queue: QueuePast, policy: Policy) -> WorkersVanished | None:
     arrived, seconds = queue.arrived_unmeasured, queue.now.end - queue.last_measured
-    if not queue.last_measured or arrived < 1 or seconds < queue.patience(policy):
+    if not queue.last_measured or arrived < 1 or seconds < limits.patience(queue, policy):
         return None
     text = (
         f"The workers' metrics vanished {duration(seconds)} ago,"

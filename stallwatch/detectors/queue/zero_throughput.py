@@ -1,13 +1,14 @@
 """Work that does not finish."""
 
+from stallwatch.baselines.surprise import threshold
 from stallwatch.detectors.queue.events_stopped import stream_ended
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
-from stallwatch.series.queue.past import QueuePast
-from stallwatch.series.queue.stalls import Stall
+from stallwatch.series.queue import limits
+from stallwatch.series.queue.past import TREND, QueuePast
+from stallwatch.series.queue.pauses import Pause
 
-SURELY = 10  # finishes that were due: chance gives none about once in 20,000 times
 MANY = 5  # jobs that cannot all be unusually long ones
 
 
@@ -18,16 +19,23 @@ class ZeroThroughput(Symptom):
 
 
 def detect(queue: QueuePast, policy: Policy) -> ZeroThroughput | None:
-    now, stall = queue.now, queue.stalls.current
-    if stall is None or now.moved is None or now.end - stall.since < policy.pause:
+    now, stall = queue.now, queue.pauses.current
+    if (
+        stall is None
+        or now.moved is None
+        or (now.end - stall.since < limits.LEAST_PATIENCE and not policy.stated_pause)
+    ):
         return None
-    since = _waiting_in_vain(queue, stall, policy) or _held_in_vain(queue, stall, policy)
+    least = _least(queue, policy)
+    if now.end - stall.since < least:
+        return None
+    since = _waiting_in_vain(queue, stall, policy, least) or _held_in_vain(queue, stall, policy)
     if since is None or stream_ended(queue, policy):
         return None
-    seconds, usual = now.end - since, queue.norms.throughput.usual()
+    seconds, usual = now.end - since, queue.baseline.throughput.usual()
     if stall.finished:
         pending = (now.waiting or 0) + (now.running or 0)
-        if pending * seconds / stall.finished < queue.objective(policy):
+        if pending * seconds / stall.finished < limits.objective(queue, policy):
             return None
     expected = usual * seconds if usual and usual * seconds >= 1 else None
     if now.finished is None:
@@ -40,55 +48,77 @@ def detect(queue: QueuePast, policy: Policy) -> ZeroThroughput | None:
     return ZeroThroughput(text=text, since=since, value=round(stall.finished, 0), expected=expected)
 
 
-def _waiting_in_vain(queue: QueuePast, stall: Stall, policy: Policy) -> float | None:
+def _due(policy: Policy) -> float:
+    """The finishes that must be due for none to be a surprise, which is their number in nats."""
+    return threshold(policy.false_pages, TREND)
+
+
+def _least(queue: QueuePast, policy: Policy) -> float:
+    """Less than the default only where so much was due that its lack is sure by then."""
+    least = limits.least_pause(queue, policy)
+    return least if queue.baseline.throughput.get() * least >= _due(policy) else policy.pause
+
+
+def _waiting_in_vain(queue: QueuePast, stall: Pause, policy: Policy, least: float) -> float | None:
     now, since = queue.now, stall.waiting_since
     if since is None:
         return None
     if queue.jobs and now.age is not None:
         since = max(since, now.end - now.age)
+    elif now.age:  # younger work means that some was taken, but a gauge may be wrong for good
+        since = max(since, min(now.end - now.age - queue.interval, since + policy.pause))
     elif (now.waiting or 0) <= 2 and now.age is None and not stall.arrived:
         return None  # depth is approximate, and nothing else says that anything is there
-    unknown_run_time = 0 if queue.plainly_stopped(policy) else queue.objective(policy)
-    if now.held and now.end - stall.since < (_run_time(queue, policy) or unknown_run_time):
+    unknown_run_time = (
+        0 if limits.plainly_stopped(queue, policy) else limits.objective(queue, policy)
+    )
+    if queue.held and now.end - stall.since < (_run_time(queue, policy, least) or unknown_run_time):
         return None
-    if now.end - since < queue.patience(policy):
+    patience = limits.patience(queue, policy)
+    if now.end - since < (least if patience == policy.pause else patience):
         return None
-    return stall.since if now.held else since
+    return stall.since if queue.held else since
 
 
-def _held_in_vain(queue: QueuePast, stall: Stall, policy: Policy) -> float | None:
+def _held_in_vain(queue: QueuePast, stall: Pause, policy: Policy) -> float | None:
     """Nothing need wait, if workers claim all that comes or no one reports what is queued."""
-    now, norms = queue.now, queue.norms
+    now, baseline = queue.now, queue.baseline
     running, seconds = now.running or 0, now.end - stall.since
-    if running < max(norms.peak_running, 1 if queue.jobs else MANY):
+    if running < max(baseline.peak_running, 1 if queue.jobs else MANY):
         return None  # workers are free, so at worst a job is long or its last event was lost
-    run_time = _run_time(queue, policy)
+    run_time = _run_time(queue, policy, policy.pause)
     if run_time is None:
-        overdue = running >= 4 * MANY and seconds >= queue.critical_after(policy)
-    elif (norms.throughput.usual() or 0) * seconds >= SURELY:
-        overdue = seconds >= max(run_time, queue.patience(policy))
+        overdue = running >= 4 * MANY and seconds >= limits.critical_after(queue, policy)
+    elif (baseline.throughput.usual() or 0) * seconds >= _due(policy):
+        overdue = seconds >= max(run_time, limits.patience(queue, policy))
     else:
-        overdue = running >= 2 and seconds >= max(run_time, queue.critical_after(policy))
+        overdue = running >= 2 and seconds >= max(run_time, limits.critical_after(queue, policy))
     return stall.since if overdue else None
 
 
-def _run_time(queue: QueuePast, policy: Policy) -> float | None:
+def _run_time(queue: QueuePast, policy: Policy, least: float) -> float | None:
     """How long the jobs now held could honestly take before one finishes, if that is known."""
-    norms, service = queue.norms, queue.norms.service
+    baseline, service = queue.baseline, queue.baseline.service
     if service is None and queue.shared_service is not None:
-        return max(policy.pause, 3 * queue.shared_service)
+        return max(least, 3 * queue.shared_service)
     if service is None:
         # Workers that have been finishing briskly do not all meet a long job at once.
-        brisk = (norms.throughput.usual() or 0) * policy.pause >= SURELY
-        return policy.pause if brisk else None
+        brisk = (baseline.throughput.usual() or 0) * policy.pause >= _due(policy)
+        return least if brisk else None
     if queue.jobs and queue.jobs.running:
         kinds = {queue.jobs.jobs[name].kind for name in queue.jobs.running}
-        limits = [limit for kind in kinds if (limit := norms.run_limit(kind)) is not None]
-        if not limits and not queue.now.waiting and (norms.throughput.usual() or 0) * service < 1:
-            return queue.critical_after(policy) + 3 * service
+        longest = [limit for kind in kinds if (limit := baseline.run_limit(kind)) is not None]
+        if (
+            not longest
+            and not queue.now.waiting
+            and (baseline.throughput.usual() or 0) * service < 1
+        ):
+            return limits.critical_after(queue, policy) + 3 * service
         if len(queue.jobs.running) < MANY:
-            return max(policy.pause, min(limits, default=3 * service))
-    steady = 1.5 * SURELY / (norms.throughput.usual() or 1e-9)
+            return max(least, min(longest, default=3 * service))
+    # Run times have a long tail, so the fewer that are held, the longer they may all take.
+    longest_of_all = 3 * service * min(2, max(1, (MANY + 1) / (queue.now.running or MANY + 1)))
+    steady = 1.5 * _due(policy) / (baseline.throughput.usual() or 1e-9)
     return max(
-        policy.pause, min(3 * service, max(service, steady)) if queue.now.waiting else 3 * service
+        least, min(longest_of_all, max(service, steady)) if queue.now.waiting else 3 * service
     )

@@ -1,38 +1,105 @@
 """How often attempts fail, against how often they usually do."""
 
-from collections.abc import Callable, Sequence
-from math import log, sqrt
+from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from stallwatch.baselines.cusum import Excursion
+from stallwatch.baselines.episodes import Episodes, Prior
+from stallwatch.baselines.mean import RunningMean
+from stallwatch.baselines.surprise import share_surprise, threshold
 from stallwatch.schemas.policy import HOUR, Policy
-from stallwatch.series.queue.frames import Frame, KindTally, Span
+from stallwatch.series.queue.baseline import QueueBaseline
+from stallwatch.series.queue.frames import Frame, KindTally
 
-Counts = Callable[[Frame], tuple[float, float]]  # failed and finished attempts
-
-RETRIES = 4  # without job ids, this many failures may be one job's, so they count for less
 ABOVE_USUAL = 0.08
-MOSTLY = 0.4
-SURE = 14  # a log-likelihood: about one chance in a million
+MOSTLY = 0.4  # of one kind's attempts. With many kinds, a lower bar would be met by chance.
+UNKNOWN_USUAL = 0.1
+ALL = 0.9  # of attempts: the rest were under way when it began
+FORGOTTEN = 6 * HOUR  # a kind that has not run since
+LESSONS_KEPT = 300  # about a day's
 
 
-def all_kinds(frame: Frame) -> tuple[float, float]:
-    again = 0.0
-    for tally in frame.kinds.values() if frame.failed and frame.kinds else ():
-        again += tally.failed_again
-    return (frame.failed or 0) - again, (frame.finished or 0) - again
+class Counting(NamedTuple):
+    """How far a way of counting failures can be trusted."""
+
+    least_usual: float
+    least_clump: float
 
 
-def one_kind(kind: str) -> Counts:
-    def counts(frame: Frame) -> tuple[float, float]:
-        tally = frame.kinds.get(kind) or KindTally()
-        return tally.failed - tally.failed_again, tally.finished - tally.failed_again
+BY_JOB = Counting(0.02, 1)  # no history proves that a queue never fails
+BY_ATTEMPT = Counting(0.02, 4)  # several failures may be the retries of one job
+INFERRED = Counting(0.05, 4)  # receives, deletes and work in flight are read at different moments
 
-    return counts
+
+class Failing(Struct, array_like=True):
+    """A stretch in which too many attempts failed. A job that fails again counts once."""
+
+    excursion: Excursion
+    tally: KindTally  # of all the attempts
+    lasted: float = 0  # surely, wherever in its first and last frames it began and ended
+    unsure: float = 0
+
+    @property
+    def share(self) -> float:
+        return min(1, self.excursion.seen / self.excursion.exposure)
+
+
+class Failures(Struct, array_like=True, gc=False):
+    overall: Failing | None = None
+    kinds: dict[str, Failing] = {}
+    blips: Episodes = field(default_factory=Episodes)  # how long those lasted that passed
+    clump: RunningMean = field(default_factory=RunningMean)  # the variance, over a binomial's
+
+    def step(
+        self, frame: Frame, baseline: QueueBaseline, policy: Policy, counting: Counting
+    ) -> None:
+        if frame.failed is not None and (self.overall or frame.failed > 0):
+            again = sum(tally.failed_again for tally in frame.kinds.values()) if frame.kinds else 0
+            tally = KindTally(finished=frame.finished or 0, failed=frame.failed, failed_again=again)
+            usual, before = baseline.usual_failure(), self.overall
+            self.overall = _follow(before, frame, tally, too_many(usual, policy), policy)
+            if before and not self.overall and self.is_sure(before, usual, policy, counting):
+                self.blips.add(before.excursion.since, before.lasted, _prior(policy))
+        failed = [kind for kind, tally in frame.kinds.items() if tally.failed and kind]
+        for kind in dict.fromkeys([*self.kinds, *failed]):
+            limit = max(MOSTLY / 2, too_many(baseline.usual_failure(kind), policy))
+            tally = frame.kinds.get(kind) or KindTally()
+            if failing := _follow(self.kinds.get(kind), frame, tally, limit, policy):
+                self.kinds[kind] = failing
+            else:
+                self.kinds.pop(kind, None)
+
+    def is_sure(
+        self, failing: Failing, usual: float | None, policy: Policy, counting: Counting
+    ) -> bool:
+        usual = UNKNOWN_USUAL if usual is None else min(max(usual, counting.least_usual), 0.99)
+        usual = min(usual, (policy.failure_share or 2) / 2)
+        clump = max(counting.least_clump, self.clump.get() if failing is self.overall else 1)
+        surprise = share_surprise(failing.excursion.seen, failing.excursion.exposure, usual, clump)
+        return failing.share > usual and surprise >= threshold(policy.false_pages, policy.pause)
+
+    def is_fault(
+        self, failing: Failing, usual: float | None, policy: Policy, counting: Counting
+    ) -> bool:
+        if failing.lasted < policy.pause or not self.is_sure(failing, usual, policy, counting):
+            return False
+        return failing.lasted >= self.limit(failing.excursion.since, policy)
+
+    def limit(self, onset: float, policy: Policy) -> float:
+        """How long too many may fail."""
+        return policy.stated_pause or self.blips.limit_at(onset, _prior(policy), policy.pause)
+
+    def learn(self, attempts: KindTally, usual: float | None, policy: Policy) -> None:
+        """How widely the share scatters. Blips are episodes, and would swamp that."""
+        if usual is not None and attempts.finished:
+            failed = min(attempts.failed, too_many(usual, policy) * attempts.finished)
+            variance = attempts.finished * max(usual * (1 - usual), BY_JOB.least_usual)
+            self.clump.learn((failed - usual * attempts.finished) ** 2 / variance, 1, LESSONS_KEPT)
 
 
 def too_many(usual: float | None, policy: Policy) -> float:
-    """The failure share that is a fault. One bad job in a hundred, retried, stays below it."""
+    """The failure share that hurts. One bad job in a hundred, retried, stays below it."""
     if policy.failure_share:
         return policy.failure_share
     if usual is None:
@@ -40,78 +107,30 @@ def too_many(usual: float | None, policy: Policy) -> float:
     return usual + ABOVE_USUAL if usual < 2 * ABOVE_USUAL else min(1.5 * usual, (1 + usual) / 2)
 
 
-def are_few(frame: Frame, policy: Policy) -> bool:
-    """Too few to be a fault, whatever is usual. Not so if they may all be of one kind."""
-    share = policy.failure_share or ABOVE_USUAL
-    return not frame.kinds and (frame.failed or 0) <= share * (frame.finished or 0)
-
-
-def failing_span(
-    frames: Sequence[Frame],
-    counts: Counts,
-    usual: float | None,
-    policy: Policy,
-    by_job: bool,
-    at_once: bool = False,
-) -> Span | None:
-    """The frames up to now in which too many attempts failed, for a pause or `at_once`."""
-    limit, least = too_many(usual, policy), 0 if at_once else policy.pause
-    score = best = 0.0
-    onset = latest = -1
-    for index in range(len(frames) - 1, -1, -1):
-        failed, finished = counts(frames[index])
-        score += failed - limit * finished
-        if latest < 0 and failed > limit * finished:
-            latest = index
-        if score > best:
-            best, onset = score, index
-        elif score < best - max(1, best / 2):
-            break
-    if onset < 0 or frames[latest].end - frames[onset].start < least:
+def _follow(
+    failing: Failing | None, frame: Frame, tally: KindTally, limit: float, policy: Policy
+) -> Failing | None:
+    failed, finished = tally.failed - tally.failed_again, tally.finished - tally.failed_again
+    excess = failed - limit * finished
+    if failing is None and (excess <= 0 or finished <= 0):
         return None
-    span = Span(frames[onset : latest + 1])
-    parts = [_sum(part, counts) for part in span.thirds()]
-    failed, finished = _sum(span, counts)
-    if finished <= 0 or any(part[0] < limit * part[1] for part in parts):
-        return None  # separate blips
-    if len(parts) == 1 and failed < finished / 2:
-        return None  # one long frame can hold a short blip
-    clump = 1 if by_job else RETRIES
-    return span if _beyond_chance(failed, finished, usual, limit, clump) else None
+    is_first = failing is None
+    failing = failing or Failing(Excursion(frame.start, frame.end), KindTally())
+    excursion = failing.excursion
+    excursion.add(frame.end, excess, failed, finished)
+    failing.tally.add(tally)
+    if excess < 0:
+        failing.unsure = 0
+    elif not tally.failed:
+        failing.unsure += frame.seconds  # nothing ran, so only a further failure makes it count
+    else:
+        sure = min(1, tally.failed / max(tally.finished, tally.failed)) * frame.seconds
+        failing.lasted += failing.unsure + sure
+        failing.unsure = 0 if is_first else frame.seconds - sure
+    # Where all have failed, one success is a repair.
+    repaired = excursion.is_over(frame.end, policy.pause, max(0.99 * limit, 1 - failing.share))
+    return None if repaired or frame.end - excursion.until > FORGOTTEN else failing
 
 
-def _sum(span: Span, counts: Counts) -> tuple[float, float]:
-    pairs = [counts(frame) for frame in span.frames]
-    return sum(failed for failed, _ in pairs), sum(finished for _, finished in pairs)
-
-
-def _beyond_chance(
-    failed: float, finished: float, usual: float | None, limit: float, clump: float
-) -> bool:
-    if failed - limit * finished >= 4 * sqrt(clump * max(failed, 1)):
-        return True
-    share = min(failed / finished, 0.999)
-    base = 0.1 if usual is None else min(max(usual, 0.02), 0.99)
-    surprise = share * log(share / base) + (1 - share) * log((1 - share) / (1 - base))
-    return share >= MOSTLY and finished * surprise >= SURE * clump
-
-
-class Streak(Struct, array_like=True):
-    """One kind's failures since its last success. It outlasts the frames, for rare kinds."""
-
-    since: float
-    until: float
-    tally: KindTally
-
-
-def update_streaks(streaks: dict[str, Streak], frame: Frame) -> None:
-    for kind, tally in frame.kinds.items():
-        if tally.finished - tally.failed > 0.01:  # slicing leaves fractions
-            streaks.pop(kind, None)
-        elif tally.failed:
-            streak = streaks.setdefault(kind, Streak(frame.start, frame.end, KindTally()))
-            streak.until = frame.end
-            streak.tally.add(tally)
-    for kind, streak in list(streaks.items()):
-        if streak.until < frame.end - 6 * HOUR:
-            del streaks[kind]
+def _prior(policy: Policy) -> Prior:
+    return Prior(policy.pause, 1.5, policy.false_pages)

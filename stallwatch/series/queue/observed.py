@@ -53,7 +53,7 @@ class ObservedQueue(QueueHistory):
             self.deaths.count(frame, before)
         self.append(frame, policy)
         if self.is_total:
-            shared.note_running(piece.end, frame.running, self.norms.service)
+            shared.note_running(piece.end, frame.running, self.baseline.service)
 
     def takes(self, record: Sample | JobEvent) -> bool:
         return isinstance(record, JobEvent) or record.series.signal in TABLE_READ

@@ -4,29 +4,40 @@ from math import inf
 
 from msgspec import field
 
+from stallwatch.baselines.counts import Counts
+from stallwatch.baselines.drift import Drift
+from stallwatch.baselines.episodes import Episodes
 from stallwatch.schemas.findings import Facts
-from stallwatch.schemas.policy import DEFAULT_OBJECTIVE, HOUR, MINUTE, Policy
+from stallwatch.schemas.policy import HOUR, MINUTE, Policy
 from stallwatch.schemas.vocabulary import Queue
+from stallwatch.series.queue.arrivals import Arrivals
+from stallwatch.series.queue.backlogs import Backlogs
+from stallwatch.series.queue.baseline import QueueBaseline
 from stallwatch.series.queue.batches import Batches
-from stallwatch.series.queue.failures import Streak, all_kinds, failing_span
+from stallwatch.series.queue.failures import BY_ATTEMPT, BY_JOB, INFERRED, Counting, Failures
 from stallwatch.series.queue.frames import Frame, Span
 from stallwatch.series.queue.jobs import Jobs
-from stallwatch.series.queue.norms import Norms
+from stallwatch.series.queue.long_runs import LongRuns
 from stallwatch.series.queue.partitions import Partition
-from stallwatch.series.queue.reel import Reel
-from stallwatch.series.queue.season import Season
-from stallwatch.series.queue.stalls import Stalls
+from stallwatch.series.queue.pauses import Pauses
+from stallwatch.series.queue.ring_buffer import RingBuffer
 
 TREND = 15 * MINUTE  # how far back a trend is followed
-ENOUGH_ATTEMPTS = 20  # to speak of a usual failure share
+ENOUGH_FINISHES = 20  # to know a speed to within a quarter
 
 
-class QueuePast(Reel, gc=False):
-    norms: Norms = field(default_factory=Norms)
-    season: Season = field(default_factory=Season)
-    stalls: Stalls = field(default_factory=Stalls)
+class QueuePast(RingBuffer, gc=False):
+    baseline: QueueBaseline = field(default_factory=QueueBaseline)
+    pauses: Pauses = field(default_factory=Pauses)
+    backlogs: Backlogs = field(default_factory=Backlogs)
+    arrivals: Arrivals = field(default_factory=Arrivals)
     batches: Batches = field(default_factory=Batches)
-    streaks: dict[str, Streak] = field(default_factory=dict)
+    failures: Failures = field(default_factory=Failures)
+    dead_letters: Counts = field(default_factory=Counts)
+    long_runs: LongRuns = field(default_factory=LongRuns)
+    depths: Episodes = field(default_factory=Episodes)  # peaks, where nothing tells the wait
+    wait_drift: Drift = field(default_factory=Drift)
+    failure_drift: Drift = field(default_factory=Drift)
     partitions: dict[str, Partition] = field(default_factory=dict)
     jobs: Jobs | None = None
     # The signals that were measured, as against worked out
@@ -41,15 +52,13 @@ class QueuePast(Reel, gc=False):
     interval: float = MINUTE
     window: float = 0  # how far back "now" reaches
     first_seen: float = inf
-    excess_failures: float = 0  # over the share that is a fault, summed since that was nil
-    last_death: float = -inf
-    last_arrival: float = 0
     last_measured: float = 0  # when anything but arrivals was last reported
     arrived_unmeasured: float = 0  # since then
     backlogged_since: float | None = None
-    interrupted_until: float = 0  # the backlog that a stop or failures leave is no new trend
-    lull_expected: float = 0  # the arrival rate that an open lull was found to lack
+    interrupted_until: float = 0  # the backlog that a pause or failures leave is no new trend
     is_prompt: bool = False  # the wait is surely under a tenth of the objective
+    is_reviewed: bool = False  # it has been calm, and this is a time to look at its habits
+    wait_is_told: bool = False
 
     def measures(self, signal: str) -> bool:
         return signal in self.reported
@@ -59,59 +68,34 @@ class QueuePast(Reel, gc=False):
         """Otherwise they are inferred from receives and deletes."""
         return "failed" in self.reported or "finished" in self.reported
 
-    def objective(self, policy: Policy) -> float:
-        """By default a job may wait as long as one job runs, which any busy queue asks of it."""
-        service = self.norms.service or 0
-        objective = policy.objective or (
-            service if service > DEFAULT_OBJECTIVE else DEFAULT_OBJECTIVE
-        )
-        retention = (policy.retention or self.stated) and self.retention(policy)
-        return min(objective, retention / 2) if retention else objective
+    @property
+    def counting(self) -> Counting:
+        return BY_JOB if self.jobs else BY_ATTEMPT if self.counts_failures else INFERRED
 
-    def critical_after(self, policy: Policy) -> float:
-        return policy.critical_after or 3 * self.objective(policy)
+    @property
+    def held(self) -> float | None:
+        """How much work the workers hold, of this queue if that is known."""
+        is_none_running = self.now.running is None and self.stated.get(Queue.LONGEST_RUN) == 0
+        return 0 if is_none_running else self.now.held
 
-    def retention(self, policy: Policy) -> float | None:
-        return policy.retention or self.stated.get(Queue.RETENTION)
-
-    def deadlines(self, policy: Policy) -> Facts:
-        facts: Facts = {
-            "objective": self.objective(policy),
-            "critical_after": self.critical_after(policy),
-        }
-        if (retention := self.retention(policy)) and self.now.age and self.now.waiting != 0:
-            facts["expires_in_seconds"] = max(0, retention - self.now.age)
-        return facts
-
-    def patience(self, policy: Policy) -> float:
-        """How long work may wait with nothing moving: a pause, or half a stated objective."""
-        objective = policy.objective or DEFAULT_OBJECTIVE
-        patience = max(policy.pause, min((policy.objective or 0) / 2, TREND))
-        if cadence := self.stalls.cadence:
-            return max(patience, min(1.5 * cadence + self.interval, policy.objective or inf))
-        # Until it has been seen to flow, a queue may be one whose consumers work in rounds.
-        young = self.now.end - self.first_seen < 2 * TREND
-        doubt = young and not self.stalls.flowed and not self.plainly_stopped(policy)
-        return max(patience, objective) if doubt else patience
-
-    def plainly_stopped(self, policy: Policy) -> bool:
-        """What needs no history to be believed."""
-        return self.now.workers == 0 or (self.now.age or 0) >= self.objective(policy)
+    def waited(self) -> float:
+        """How long the oldest work has waited. An age gauge may count work in flight too."""
+        now, since = self.now, self.backlogged_since
+        if now.waiting is None or (since is not None and since <= self.first_seen):
+            return now.age or 0
+        age = 0 if since is None else min(now.age or 0, now.end - since)
+        if (self.baseline.service or 0) < self.interval or not self.measures(Queue.ARRIVED):
+            return age
+        ahead = now.waiting  # first in, first out: it came when all that waits had yet to come
+        for frame in reversed(self.last(age)):
+            if (ahead := ahead - (frame.arrived or 0)) <= 0:
+                return min(age, now.end - frame.start)
+        return age
 
     def pausing(self) -> bool:
-        """Whether a stall has begun that may be a stop or a deploy. Time will tell which."""
-        stall = self.stalls.current
-        return stall is not None and self.now.end - stall.since > self.window / 3
-
-    def usual_failure(self, kind: str | None = None) -> float | None:
-        norms = self.norms.kinds.get(kind) if kind is not None else None
-        own = norms.failure.usual(ENOUGH_ATTEMPTS) if norms else None
-        return self.norms.overall.failure.usual(ENOUGH_ATTEMPTS) if own is None else own
-
-    def failing(self, policy: Policy, by_job: bool, at_once: bool = False) -> Span | None:
-        if self.excess_failures < 1:
-            return None
-        return failing_span(self.frames, all_kinds, self.usual_failure(), policy, by_job, at_once)
+        """Whether a pause has begun that may be a stop or a deploy. Time will tell which."""
+        pause = self.pauses.current
+        return pause is not None and self.now.end - pause.since > self.window / 3
 
     def keeping_up(self) -> bool | None:
         """Whether jobs get through in the end, however many attempts they take."""
@@ -121,7 +105,7 @@ class QueuePast(Reel, gc=False):
         arrived, succeeded = span.rate("arrived"), span.rate("succeeded")
         return None if arrived is None or succeeded is None else succeeded >= 0.9 * arrived
 
-    def capacity(self) -> float | None:
+    def speed(self, policy: Policy) -> float | None:
         """Attempts finished a second while work was waiting, or more if that has just risen."""
         busy, waited = [], None
         for frame in self.last(self.window, self.interrupted_until):
@@ -129,27 +113,29 @@ class QueuePast(Reel, gc=False):
                 busy.append(frame)
             waited = frame.waiting
         whole = Span(busy).rate("finished") if busy else None
-        if whole is None or self.stalls.cadence:
-            return whole
+        if whole is None:
+            return None
         latest = Span(busy[-(round(len(busy) / 3) or 1) :])
-        if (latest.total("finished") or 0) < 20:
+        if (latest.total("finished") or 0) >= ENOUGH_FINISHES:
+            return max(whole, latest.rate("finished") or 0)
+        if whole * Span(busy).seconds >= ENOUGH_FINISHES or self.backlogs.slowness(policy):
             return whole
-        return max(whole, latest.rate("finished") or 0)
+        return max(whole, self.backlogs.full_speed.get())
 
-    def wait(self, frame: Frame, capacity: float | None) -> float | None:
+    def wait(self, frame: Frame, speed: float | None) -> float | None:
         """How long work that joined the queue at that frame's end has to wait."""
         if frame.waiting == 0:
             return 0
-        if frame.waiting is None or not capacity:
+        if frame.waiting is None or not speed:
             return frame.age
         # One slow partition is not helped by the others, so a group goes by its worst. One that
         # has stopped is another symptom.
         moving = self.partitions and not any(p.waiting_since for p in self.partitions.values())
-        return max(frame.waiting / capacity, (frame.age or 0) if moving else 0)
+        return max(frame.waiting / speed, (frame.age or 0) if moving else 0)
 
     def load(self, span: Span) -> Facts:
-        """The rates within a span, beside their norms."""
-        service, norms = span.service(), self.norms
+        """The rates within a span, beside their baselines."""
+        service, baseline = span.service(), self.baseline
         numbers = {
             "arrivals": span.rate("arrived"),
             "failures": span.rate("failed"),
@@ -157,19 +143,19 @@ class QueuePast(Reel, gc=False):
             "service": service[0] if service else None,
             "growth": span.slope("waiting"),
             "attempts": span.total("finished"),
-            "usual_arrivals": norms.overall.arrivals.usual(),
-            "usual_throughput": norms.throughput.usual(),
-            "usual_service": norms.service,
-            "usual_running": norms.running.usual(),
-            "usual_workers": norms.workers.usual(),
+            "usual_arrivals": baseline.overall.arrivals.usual(),
+            "usual_throughput": baseline.throughput.usual(),
+            "usual_service": baseline.service,
+            "usual_running": baseline.running.usual(),
+            "usual_workers": baseline.workers.usual(),
         }
         return {name: value for name, value in numbers.items() if value is not None}
 
     def run_limit(self, kind: str, policy: Policy) -> float:
         """How long a job may run. A kind that has yet to finish gets the benefit of the doubt."""
-        limit = self.norms.run_limit(kind)
+        limit = self.baseline.run_limit(kind)
         if limit is None:
-            return max(HOUR, 3 * self.norms.overall.longest)
-        # Norms stand still during a fault, but jobs that have only become slow do finish.
+            return max(HOUR, 3 * self.baseline.overall.longest)
+        # Baselines stand still during a fault, but jobs that have only become slow do finish.
         lately = (frame.kinds[kind].longest for frame in self.frames if kind in frame.kinds)
         return max(policy.pause, limit, 2 * max(lately, default=0))

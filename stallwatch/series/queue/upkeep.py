@@ -6,13 +6,15 @@ from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.records import Form, Sample
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.aligner import FURTHEST_BEHIND
-from stallwatch.series.queue import failures, metrics
-from stallwatch.series.queue.frames import Frame
-from stallwatch.series.queue.past import TREND, QueuePast
+from stallwatch.series.queue import limits, metrics
+from stallwatch.series.queue.backlogs import Backlog, least_speed
+from stallwatch.series.queue.frames import Frame, Span
+from stallwatch.series.queue.past import ENOUGH_FINISHES, QueuePast
 
 MOST_FRAMES = 80
 KEPT_FRAMES = 70  # room is made for several at once
 FRESH_FRAMES = 20
+STANDING = 2 * HOUR  # a backlog that has not grown for this long is taken as one that has ended
 AMENDABLE = {
     (Queue.ARRIVED, Form.COUNT): "arrived",
     (Queue.STARTED, Form.COUNT): "started",
@@ -31,48 +33,115 @@ class QueueUpkeep(QueuePast, gc=False):
         """Job events start, or start again after a gap."""
         self.interval, self.last_measured = policy.pause / 10, 0
         self.reported |= {Queue.FINISHED, Queue.FAILED}
-        self.stalls.current = None
+        self.pauses.current = None
         if self.jobs and not self.jobs.serial:
             self.first_seen = at
         self.append(Frame(at, at), policy)
 
     def append(self, frame: Frame, policy: Policy) -> None:
-        before, stalls = self.now if self.recent else None, self.stalls
+        before = self.now if self.recent else None
         if frame.start < self.first_seen:
             self.first_seen = frame.start
         if frame.start == frame.end:  # after a gap, trends start again
-            self.stowed, self.recent = [], []
-            self.backlogged_since, self.last_arrival = None, frame.end
-        usual = self.norms.throughput.get()
-        stalls.step(frame, before, usual, self.critical_after(policy) if stalls.current else 0)
-        if stalls.current and stalls.is_interruption(frame.end, usual, policy.pause / 2):
-            self.interrupted_until = frame.end  # even one that is too short to page
-        if (
-            self.excess_failures
-            or self.streaks
-            or (frame.failed and not failures.are_few(frame, policy))
-        ):
-            self._follow_failures(frame, policy)
-        if frame.died:
-            self.last_death = frame.end
+            self.rows, self.recent = b"", []
+            self.backlogged_since = self.arrivals.lull = None
+            self.batches.period = 0
         if not frame.waiting:
             self.backlogged_since = None
         elif self.backlogged_since is None:
             self.backlogged_since = frame.start
         if frame.succeeded or (frame.succeeded is None and frame.moved is not False):
             self.unproven_since = None
-        service = self.norms.service or 0
-        self.window = max(
-            policy.pause,
-            2 * self.interval,
-            2 * stalls.cadence if stalls.rounds else 0,
-            3 * service if service < HOUR else 3 * HOUR,
-        )
+        service = self.baseline.service or 0
+        self.window = max(policy.pause, 2 * self.interval, 3 * min(service, HOUR))
         self.recent.append(frame)
         self.now = frame
         if len(self.recent) > MOST_FRAMES:
             self._make_room()
         self.is_prompt = frame.waiting == 0 or self._surely_prompt(policy)
+        self._follow_pause(frame, before, policy)
+        if self.backlogs.current or not self.is_prompt:
+            self._follow_backlog(frame, policy)
+        if frame.end > frame.start:
+            self._follow_events(frame, before, policy)
+
+    def _follow_pause(self, frame: Frame, before: Frame | None, policy: Policy) -> None:
+        pauses, held_before = self.pauses, self.pauses.held
+        ended = pauses.step(frame, before, self.held, self.baseline.throughput.get(), policy.pause)
+        if ended and not self._is_one_long_job(held_before, frame.start - ended.since):
+            pauses.learn(ended, frame.start, policy, self.interval)
+        if (pause := pauses.current) is None:
+            if self.is_prompt or frame.moved is False:
+                pauses.note_flow(frame, self.interval)
+        elif self._is_paused():
+            # If nobody is at work it is no run of slow jobs, and began in the frame before.
+            is_away, seconds = (
+                0 in (self.held, frame.workers),
+                frame.end - (pause.waiting_since or 0),
+            )
+            is_sure = is_away or self.baseline.throughput.get() * seconds >= ENOUGH_FINISHES / 2
+            if is_sure and seconds + is_away * self.interval >= policy.pause / 2:
+                self.interrupted_until = frame.end  # even one that is too short to page
+
+    def _is_one_long_job(self, held: float | None, seconds: float) -> bool:
+        return bool(held) and seconds < 3 * (self.baseline.service or 0)
+
+    def _is_paused(self) -> bool:
+        """Whether work waits in vain, and not just for a long job to end."""
+        pause = self.pauses.current
+        if pause is None or pause.waiting_since is None:
+            return False
+        return not self._is_one_long_job(self.held, self.now.end - pause.since)
+
+    def _follow_backlog(self, frame: Frame, policy: Policy) -> None:
+        backlogs, wait = self.backlogs, 0.0 if self.is_prompt else None
+        if wait is None and (wait := self.wait(frame, self.speed(policy))) is None:
+            return
+        paused, backlog = self._is_paused(), backlogs.current
+        if wait < limits.objective(self, policy) / 10 and not paused:
+            if backlog:
+                self._close_backlog(policy)
+            return
+        if backlog and frame.end - backlog.peak_at > STANDING and not backlogs.is_degraded(policy):
+            self._close_backlog(policy, benign=not self.pauses.flow_since_pause)
+        if backlogs.current is None:
+            calm = self.last(2 * self.window)[:-1]
+            speed = (
+                least_speed(Span(calm).total("finished") or 0, Span(calm).seconds) if calm else 0
+            )
+            backlogs.current = Backlog(frame.start, speed, peak_at=frame.end)
+        backlogs.step(frame, self.waited(), paused, policy)
+
+    def _close_backlog(self, policy: Policy, benign: bool = True) -> None:
+        if self.backlogs.current and self.backlogs.current.faulty:
+            self.learned_until = self.now.end + self.window  # the last of it is still catching up
+        wait = self.backlogs.close(limits.wait_prior(self, policy), policy, benign)
+        self.wait_drift.add(self.now.end, wait)
+
+    def _follow_events(self, frame: Frame, before: Frame | None, policy: Policy) -> None:
+        if (arrived := frame.arrived) is not None:
+            self.arrivals.step(frame.start, frame.end, arrived if arrived > 0 else 0, policy)
+            # A batch's count may be in a sample that was lost, but the depth shows it too.
+            piled_up = (
+                (frame.waiting or 0) - before.waiting
+                if before and before.waiting is not None
+                else 0
+            )
+            self.batches.step(frame.start, frame.end, max(arrived, piled_up), self.arrivals.level)
+        self.failures.step(frame, self.baseline, policy, self.counting)
+        longest_run = self.stated.get(Queue.LONGEST_RUN, 0) if self.stated else 0
+        if longest_run or self.long_runs.head or (frame.age or 0) >= self.interval:
+            self.long_runs.step(frame, longest_run, self.interval, policy)
+        # Depth is approximate, so a rise counts once the next sample has borne it out.
+        confirmed = frame if self.jobs else before
+        if confirmed and confirmed.died is not None and confirmed.seconds:
+            self._follow_deaths(confirmed, confirmed.died, policy)
+
+    def _follow_deaths(self, frame: Frame, died: float, policy: Policy) -> None:
+        usual = self.baseline.throughput.get() * frame.seconds
+        traffic = max(1, (frame.finished or 0) / usual) if usual >= 1 else 1
+        self.dead_letters.add(frame.start, frame.end, died, traffic)
+        self.dead_letters.close_if_over(frame.end, policy.pause, policy.false_pages, self.interval)
 
     def _surely_prompt(self, policy: Policy) -> bool:
         """Even if nothing else had finished in the window, which is far quicker to work out."""
@@ -80,43 +149,30 @@ class QueueUpkeep(QueuePast, gc=False):
         if now.waiting is None or not now.finished:
             return False
         wait = now.waiting * (now.end - self.last(self.window)[0].start) / now.finished
-        short = self.objective(policy) / 10
+        short = limits.objective(self, policy) / 10
         return 0 < wait < short and not (self.partitions and (now.age or 0) >= short)
-
-    def _follow_failures(self, frame: Frame, policy: Policy) -> None:
-        if frame.kinds or self.streaks:
-            failures.update_streaks(self.streaks, frame)
-        failed, finished = failures.all_kinds(frame)
-        excess = failed - failures.too_many(self.usual_failure(), policy) * finished
-        excess += self.excess_failures
-        self.excess_failures = excess if excess > 0 else 0
 
     def _make_room(self) -> None:
         """Old idle frames are joined first, so that a sparse queue remembers for longer."""
         kept: list[Frame] = []
-        for frame in self.unstow()[:-FRESH_FRAMES]:
+        for frame in self.expand()[:-FRESH_FRAMES]:
             if kept and frame.idle and kept[-1].idle and frame.end <= self.learned_until:
                 frame.start = kept.pop().start
             kept.append(frame)
         self.recent = (kept + self.recent[-FRESH_FRAMES:])[-KEPT_FRAMES:]
 
-    def stow_the_past(self) -> None:
-        """Frames that hold no run of failures matter only to trends and to a stop of arrivals."""
-        if self.excess_failures or self.norms.kinds or self.jobs:
-            return
-        end, arrival = self.now.end, self.last_arrival
-        reach = end - max(FURTHEST_BEHIND, 2 * self.window, 4 * (self.norms.service or 0))
-        self.stow(
-            end - self.window,
-            lambda old: old.end > reach or (old.start < arrival < old.end + TREND),
-        )
+    def compress_the_past(self) -> None:
+        """Frames that hold no failures and no kinds matter only to trends and to late samples."""
+        if not (self.failures.overall or self.baseline.kinds or self.jobs):
+            reach = max(FURTHEST_BEHIND, 2 * self.window, 4 * (self.baseline.service or 0))
+            self.compress(self.now.end - self.window, self.now.end - reach)
 
     def amend(self, sample: Sample, interval: float) -> None:
         series = sample.series
         name = AMENDABLE.get((series.signal, series.form))
         if name is None or series.labels or series.instance or self.dead_letter_of is not None:
             return
-        for before, frame in pairwise(self.unstow()):
+        for before, frame in pairwise(self.expand()):
             if not frame.start < sample.ts <= frame.end:
                 continue
             if series.form is Form.COUNT:

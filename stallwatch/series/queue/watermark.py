@@ -117,7 +117,7 @@ class JobWatermark(Struct, gc=False):
     ) -> float:
         jobs = history.jobs
         assert jobs is not None
-        peak = history.norms.peak_running
+        peak = history.baseline.peak_running
         recent = [len(jobs.running), *[frame.running or 0 for frame in history.recent[-2:]]]
         idle = max(recent) <= peak - max(1, peak / 4) or (not any(recent) and len(recent) > 2)
         frame: Frame = jobs.cut(end, lambda kind: history.run_limit(kind, policy), idle)

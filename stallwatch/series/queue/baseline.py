@@ -1,4 +1,4 @@
-"""What is usual for a queue."""
+"""A queue's usual rates, and what its jobs usually do."""
 
 from msgspec import Struct, field
 
@@ -6,11 +6,12 @@ from stallwatch.baselines.mean import RunningMean
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.series.queue.frames import MOST_KINDS, KindTally, Span
 
-RATE_MEMORY = HOUR / 2  # traffic follows the day, so its norm must keep up
+RATE_MEMORY = HOUR / 2  # traffic follows the day, so its baseline must keep up
 JOB_MEMORY = 6 * HOUR  # what a job does changes only with a release
 FEW_JOBS = 200  # a sparse queue remembers this many, however long ago
 FEW_REPEATS = 0.02  # delivery at least once always repeats some
 ENOUGH_JOBS = 5
+ENOUGH_ATTEMPTS = 20  # to speak of a usual failure share
 
 
 def _jobs_remembered(tally: KindTally, seconds: float) -> float:
@@ -18,7 +19,7 @@ def _jobs_remembered(tally: KindTally, seconds: float) -> float:
     return jobs if jobs > FEW_JOBS else FEW_JOBS
 
 
-class JobNorms(Struct, array_like=True, gc=False):
+class JobBaseline(Struct, array_like=True, gc=False):
     """Of the queue's jobs, or of one kind."""
 
     arrivals: RunningMean = field(default_factory=RunningMean)  # a second
@@ -35,13 +36,12 @@ class JobNorms(Struct, array_like=True, gc=False):
             self.longest = max(tally.longest, self.longest * 0.5 ** (seconds / DAY))
 
 
-class Norms(Struct, array_like=True, gc=False):
-    overall: JobNorms = field(default_factory=JobNorms)
-    kinds: dict[str, JobNorms] = {}
+class QueueBaseline(Struct, array_like=True, gc=False):
+    overall: JobBaseline = field(default_factory=JobBaseline)
+    kinds: dict[str, JobBaseline] = {}
     throughput: RunningMean = field(default_factory=RunningMean)
     running: RunningMean = field(default_factory=RunningMean)
     workers: RunningMean = field(default_factory=RunningMean)
-    deaths: RunningMean = field(default_factory=RunningMean)  # a second
     repeats: RunningMean = field(default_factory=RunningMean)  # share of attempts
     peak_running: float = 0
     service: float | None = None  # the usual seconds an attempt; 0 if too short to measure
@@ -56,15 +56,14 @@ class Norms(Struct, array_like=True, gc=False):
         """`whole` is the span's attempts."""
         seconds, kinds = span.seconds, span.kinds()
         running, throughput = span.mean("running"), span.rate("finished")
-        for norm, value, memory in (
+        for mean, value, memory in (
             (self.overall.arrivals, span.rate("arrived"), RATE_MEMORY),
             (self.throughput, throughput, RATE_MEMORY),
             (self.running, running, RATE_MEMORY),
             (self.workers, span.mean("workers"), RATE_MEMORY),
-            (self.deaths, span.rate("died"), DAY),
         ):
             if value is not None:
-                norm.learn(value, seconds, memory)
+                mean.learn(value, seconds, memory)
         self.peak_running *= 0.5 ** (seconds / JOB_MEMORY)
         for frame in span.frames:
             if frame.running and frame.running > self.peak_running:
@@ -90,15 +89,20 @@ class Norms(Struct, array_like=True, gc=False):
     ) -> None:
         for kind in kinds:
             if kind not in self.kinds and len(self.kinds) < MOST_KINDS:
-                self.kinds[kind] = JobNorms()
-        for kind, norms in self.kinds.items():
+                self.kinds[kind] = JobBaseline()
+        for kind, baseline in self.kinds.items():
             tally = kinds.get(kind) or KindTally()
-            norms.arrivals.learn(tally.arrived / seconds, seconds, RATE_MEMORY)
-            norms.learn(tally, seconds, failures_are_usual)
+            baseline.arrivals.learn(tally.arrived / seconds, seconds, RATE_MEMORY)
+            baseline.learn(tally, seconds, failures_are_usual)
+
+    def usual_failure(self, kind: str | None = None) -> float | None:
+        baseline = self.kinds.get(kind) if kind is not None else None
+        own = baseline.failure.usual(ENOUGH_ATTEMPTS) if baseline else None
+        return self.overall.failure.usual(ENOUGH_ATTEMPTS) if own is None else own
 
     def run_limit(self, kind: str) -> float | None:
         """How long a job of this kind can run before it is surely not one of the usual."""
-        norms = self.kinds.get(kind)
-        if norms is None or norms.service.n < ENOUGH_JOBS:
+        baseline = self.kinds.get(kind)
+        if baseline is None or baseline.service.n < ENOUGH_JOBS:
             return None
-        return max(1.5 * norms.longest, 3 * norms.service.get())
+        return max(1.5 * baseline.longest, 3 * baseline.service.get())
