@@ -15,7 +15,7 @@ def test_a_fault_gives_one_right_page_and_a_harmless_run_gives_none(recording):
 
 
 def test_the_demo_plays_these_recordings_unchanged():
-    bundled = list((files("stallwatch.cli") / "recordings").iterdir())
+    bundled = list((files("stallwatch.demo") / "recordings").iterdir())
     assert bundled
     assert all(copy.read_bytes() == (FOLDER / copy.name).read_bytes() for copy in bundled)
 

@@ -160,7 +160,7 @@ def _hint(name: str, siblings: list[str]) -> str:
     elsewhere = [
         f"it belongs under [{section.name}]"
         for section in getattr(_SETTINGS, "fields", ())
-        if any(field.name == name for field in getattr(section.type, "fields", ()))
+        if any(field.encode_name == name for field in getattr(section.type, "fields", ()))
     ]
     return elsewhere[0] if elsewhere else suggestion(name, siblings)
 

@@ -216,8 +216,9 @@ class IncidentState(Struct):
         elif self.said.cause == Cause.UNUSUAL_METRIC:
             summary = f"{name} does nothing new any more: it is as before, or has a new normal."
         else:
-            lasted = duration(max(0, (self.recovered if self.well_since else at) - self.since))
-            summary = f"{name} has recovered, after {lasted} ({fault})."
+            lasted = max(0, (self.recovered if self.well_since else at) - self.since)
+            summary = f"{name} has recovered, after {duration(lasted)} ({fault})."
+            facts = facts | {"lasted_seconds": lasted}
         incident = self._incident("resolved", at, summary, policy)
         resolution = "gone" if gone else "noted" if self.verdict.is_notice else "recovered"
         incident.facts = _tidy_facts(facts) | {"resolution": resolution}

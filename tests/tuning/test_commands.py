@@ -33,7 +33,7 @@ def words(text):
 
 
 def test_tune_ends_the_false_pages_and_catches_the_missed_faults(folder, proposal):
-    assert "Caught 2 of 5 5 of 5 Missed 3 0 False pages 6 0" in words(proposal)
+    assert "Caught 2 of 5 5 of 5 Missed 3 0 False pages 5 0" in words(proposal)
     assert words(proposal).count("1 of 1, and adds no mistake") == 3
     changed = {table.pop("name"): list(table) for table in tomllib.loads(proposal)["subjects"]}
     assert changed == {"exports": ["objective"], "mail": ["pause"], "payments": ["failure_share"]}

@@ -58,7 +58,7 @@ CAUSE = CauseSpec(
     detectors=(detect_repeated_runs,),
     diagnose=diagnose,
     needs=(Need((JOB_EVENTS,), "job events", unless=(System.SQS, System.GROUP)),),
-    charts=("flow",),
+    charts=("repeats", "flow"),
     runbook="""
 Severity: warning. Needs: job events.
 

@@ -1,5 +1,6 @@
 """How often attempts fail, against how often they usually do."""
 
+from math import inf
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -69,6 +70,14 @@ class Failures(Struct, array_like=True, gc=False):
                 self.kinds[kind] = failing
             else:
                 self.kinds.pop(kind, None)
+
+    def recount(self, frames: list[Frame], usual: float | None, policy: Policy) -> None:
+        """For when late samples have changed the frames."""
+        since, self.overall = self.overall.excursion.since if self.overall else inf, None
+        for frame in frames:
+            if frame.start >= since and frame.failed is not None:
+                tally = KindTally(finished=frame.finished or 0, failed=frame.failed)
+                self.overall = _follow(self.overall, frame, tally, too_many(usual, policy), policy)
 
     def is_sure(
         self, failing: Failing, usual: float | None, policy: Policy, counting: Counting

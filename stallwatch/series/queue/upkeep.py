@@ -28,6 +28,7 @@ AMENDABLE = {
 class QueueUpkeep(QueuePast, gc=False):
     learned_until: float = 0
     unproven_since: float | None = None  # no job has succeeded since an interruption
+    is_amended: bool = False  # since the last frame
 
     def begin_jobs(self, at: float, policy: Policy) -> None:
         """Job events start, or start again after a gap."""
@@ -128,6 +129,9 @@ class QueueUpkeep(QueuePast, gc=False):
                 else 0
             )
             self.batches.step(frame.start, frame.end, max(arrived, piled_up), self.arrivals.level)
+        if self.is_amended:
+            self.is_amended = False
+            self.failures.recount(self.frames[:-1], self.baseline.usual_failure(), policy)
         self.failures.step(frame, self.baseline, policy, self.counting)
         longest_run = self.stated.get(Queue.LONGEST_RUN, 0) if self.stated else 0
         if longest_run or self.long_runs.head or (frame.age or 0) >= self.interval:
@@ -184,3 +188,4 @@ class QueueUpkeep(QueuePast, gc=False):
             if not self.counts_failures:
                 frame.finished = frame.failed = None
                 metrics.complete(frame, before)
+                self.is_amended = True
