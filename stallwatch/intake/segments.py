@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from stallwatch.folders import write_whole
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.micro_batch import Checkpoint
-from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.policy import DEFAULT_PAUSE, Policy
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.sources.files.source import CHECKPOINT_SUFFIX
 
-VERSION = 1
+VERSION = 2
 _NAME = re.compile(r"(segment-\d{8})\.jsonl\.zst")
 
 
@@ -55,7 +55,11 @@ class Segment(NamedTuple):
             if stored.version > VERSION:
                 raise UserError(f"{self.checkpoint} is from a newer stallwatch: upgrade")
             found = msgpack.decode(zstd.decompress(stored.checkpoint), type=Checkpoint)
-            return replace(found, settings=with_typed_policies(found.settings))
+            settings = with_typed_policies(found.settings)
+            if stored.version == 1 and settings.defaults.pause == DEFAULT_PAUSE:
+                # That version stored the default as if a person had set it.
+                settings = replace(settings, defaults=settings.defaults.updated({"pause": None}))
+            return replace(found, settings=settings)
         except (DecodeError, zstd.ZstdError) as error:
             raise UserError(f"{self.checkpoint} is damaged: {error}") from None
 

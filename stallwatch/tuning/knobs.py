@@ -3,6 +3,7 @@
 import glob
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from math import inf
 from typing import Literal, NamedTuple
 
 from stallwatch.schemas.incident import Cause
@@ -25,15 +26,21 @@ class Knob(NamedTuple):
     name: str
     rungs: tuple[float, ...]
     unset: float = 0  # about what holds when the policy names no value
+    is_learned: bool = False  # so that, unset, it may be higher
+    lower_pages_sooner: bool = True
 
     def value(self, policy: Policy) -> float:
         return getattr(policy, self.name) or self.unset
 
     def ladder(self, policy: Policy, mistake: Mistake) -> list[float]:
-        """The values that may help, nearest first. Lower ones page sooner."""
-        if mistake == "missed fault":
-            return [rung for rung in reversed(self.rungs) if rung < self.value(policy)]
-        return [rung for rung in self.rungs if rung > self.value(policy)]
+        """The values that may help, nearest first."""
+        value, is_missed = self.value(policy), mistake == "missed fault"
+        is_stated = policy.stated_pause if self is PAUSE else getattr(policy, self.name)
+        if is_missed and self.is_learned and not is_stated:
+            value = inf
+        if is_missed == self.lower_pages_sooner:
+            return [rung for rung in reversed(self.rungs) if rung < value]
+        return [rung for rung in self.rungs if rung > value]
 
     def bears_on(self, subject: Subject) -> bool:
         if self is RESTART:
@@ -45,14 +52,17 @@ def _between(least: float, most: float) -> tuple[float, ...]:
     return tuple(seconds for seconds in _TIMES if least <= seconds <= most)
 
 
-OBJECTIVE = Knob("objective", _TIMES, DEFAULT_OBJECTIVE)
+OBJECTIVE = Knob("objective", _TIMES, DEFAULT_OBJECTIVE, is_learned=True)
 # Less would page for one slow scrape, and more would hide most outages until they are over.
-PAUSE = Knob("pause", _between(30, 30 * MINUTE))
+PAUSE = Knob("pause", _between(30, 30 * MINUTE), is_learned=True)
 RESTART = Knob("restart", _between(MINUTE, HOUR))
 RESOLVE_AFTER = Knob("resolve_after", _between(MINUTE, 2 * HOUR))
 FAILURE_SHARE = Knob("failure_share", (0.01, 0.02, 0.03, 0.05, 0.15, 0.2, 0.3, 0.5, 0.7, 0.9), 0.1)
+FALSE_PAGES = Knob("false_pages", (0.0001, 0.001, 0.01, 0.1, 1, 10), lower_pages_sooner=False)
 
 _AIMED = {
+    Cause.DEAD_LETTERS: FALSE_PAGES,
+    Cause.PRODUCERS_STOPPED: FALSE_PAGES,
     Cause.UNDER_CAPACITY: OBJECTIVE,
     Cause.SLOW_JOBS: OBJECTIVE,
     Cause.PROCESSING_FAILURES: FAILURE_SHARE,
@@ -102,7 +112,7 @@ def toml_lines(table: Override) -> Iterator[str]:
 
 
 def spelled(name: str, value: float) -> str:
-    if name == FAILURE_SHARE.name:
+    if name in (FAILURE_SHARE.name, FALSE_PAGES.name):
         return f"{value:g}"
     unit, size = next(
         (unit, size) for unit, size in (("h", HOUR), ("m", MINUTE), ("s", 1)) if not value % size

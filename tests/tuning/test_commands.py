@@ -44,7 +44,7 @@ def test_tune_ends_the_false_pages_and_catches_the_missed_faults(folder, proposa
 def test_the_settings_hold_on_another_day_where_the_defaults_fail(folder, proposal):
     command = ("replay", "tuesday.jsonl", "--labels", "tuesday.csv", "--json")
     failed = stallwatch(*command, cwd=folder, expect=3)
-    assert "3 missed faults (0 allowed), 6 false pages (0 allowed)" in failed.stderr
+    assert "3 missed faults (0 allowed), 5 false pages (0 allowed)" in failed.stderr
     passed = stallwatch(*command, "--config", "tuned.toml", cwd=folder)
     assert "Caught 5 of 5 Missed 0 False pages 0 Pages per fault 1.00" in words(passed.stderr)
     assert {message["schema"] for message in messages(passed.stdout)} == {1}
@@ -52,7 +52,7 @@ def test_the_settings_hold_on_another_day_where_the_defaults_fail(folder, propos
 
 def test_compare_lists_the_pages_that_differ(folder, proposal):
     done = stallwatch("compare", "tuesday.jsonl", "--with", "tuned.toml", cwd=folder)
-    assert b"8 pages before and 5 after: 6 vanish, 3 appear, 1 moves." in done.stdout
+    assert b"7 pages before and 5 after: 5 vanish, 3 appear, 1 moves." in done.stdout
 
 
 def test_a_draft_with_a_row_deleted_has_one_false_page(folder):
@@ -60,7 +60,7 @@ def test_a_draft_with_a_row_deleted_has_one_false_page(folder):
     draft = folder / "draft.csv"
     draft.write_text("\n".join(draft.read_text().splitlines()[:-1]))
     done = stallwatch("replay", "monday.jsonl", "--labels", draft, "--max-false", 1, cwd=folder)
-    assert "Caught 7 of 7 Missed 0 False pages 1" in words(done.stdout.decode())
+    assert "Caught 6 of 6 Missed 0 False pages 1" in words(done.stdout.decode())
 
 
 def test_no_file_is_replaced_unasked(folder):
