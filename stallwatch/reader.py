@@ -25,7 +25,7 @@ from stallwatch.formats.framing.compression import (
     gathered,
 )
 from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError
-from stallwatch.io.urls import public_name
+from stallwatch.io.urls import public_name, refuse_missing_scheme
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.settings import Settings
@@ -78,6 +78,7 @@ def read(
     read raises UserError.
     """
     source, sieve = os.fspath(source), Sieve(on_reject)
+    refuse_missing_scheme(source)
     found = _topic(source, settings or Settings(), follow) if "://" in source else _file(source)
     return (message for data, place in found if (message := sieve.take(data, place)))
 

@@ -3,14 +3,22 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from stallwatch.formats.framing.prefixes import Heads
 from stallwatch.formats.jobs.memory import JobMemory
-from stallwatch.formats.limits import MALFORMED, MAX_CACHED, MAX_SERIES_CACHED, MAX_VALUE, text, why
+from stallwatch.formats.limits import (
+    MALFORMED,
+    MAX_BAD_AT_START,
+    MAX_CACHED,
+    MAX_SERIES_CACHED,
+    MAX_VALUE,
+    text,
+    why,
+)
 from stallwatch.formats.mapping.labels import Labels
 from stallwatch.formats.mapping.mapper import Mapper, Named
 from stallwatch.formats.mapping.watchlist import picked, watched
 from stallwatch.formats.tally import Tally
 from stallwatch.formats.times import Times, zone_named
+from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.records import (
     DEFAULT_CLUSTER,
@@ -37,11 +45,10 @@ class Context:
         self.mapper = Mapper(settings, tally.note)
         self.times = Times(zone_named(settings.timezone))
         self.named: dict[Hashable, Named] = {}
-        self.heads = Heads()
+        self.by_prefix: dict[int, Named] = {}  # for the fast path
         self.subjects: dict[Hashable, Subject] = {}
         self.jobs = JobMemory()
         self.open_jobs: dict[Hashable, JobEvent] = {}  # where later events leave things out
-        self.last: Named | None = None  # what the ordinary reader made of the latest line
         self.begin("", 0.0)
 
     def begin(self, source: str, now: float, instance: str = "", stem: str = "") -> None:
@@ -58,6 +65,7 @@ class Context:
         self.out: list[Record] = []
         self.arrived: float | None = None
         self._batches: list[Batch] = []
+        self._rejected, self._read_before = 0, self._read_so_far()
 
     @property
     def place(self) -> str:
@@ -67,6 +75,12 @@ class Context:
 
     def reject(self, reason: str) -> None:
         self.tally.reject(self.place, reason)
+        self._rejected += 1
+        if self._rejected == MAX_BAD_AT_START and self._read_so_far() == self._read_before:
+            raise UserError(f"none of its first {MAX_BAD_AT_START:,} records can be read: {reason}")
+
+    def _read_so_far(self) -> int:
+        return self.tally.samples + self.tally.job_events
 
     def note(self, remark: str) -> None:
         """A message's place is left out, or each message would be worth a note."""

@@ -11,11 +11,14 @@ from stallwatch.formats.framing.files import read_file, read_lines, stem_of
 from stallwatch.formats.framing.messages import FIREHOSE, read_message
 from stallwatch.formats.jobs.dumps import join_dumps
 from stallwatch.formats.limits import MALFORMED, why
+from stallwatch.formats.mapping.mapper import Named
 from stallwatch.formats.mapping.watchlist import may_pick
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
-from stallwatch.schemas.records import Batch, Record, Sample
+from stallwatch.schemas.records import Batch, Record
+
+Point = tuple[float, float]  # a time and a value
 
 
 class Decoder:
@@ -48,16 +51,12 @@ class Decoder:
 
     def messages(self, values: list[bytes], alone: Callable[[int], list[Record]]) -> list[Record]:
         """Many at once, which is quicker. `alone` reads the nth, where that takes `message`."""
-        records: list[Record] = []
-
-        def ordinary(_: bytes, context: Context) -> None:
-            records.extend(context.take())
-            records.extend(alone(context.line - 1))
-            context.last = None  # `message` has learned what there was to learn
-
-        self._context.begin("", 0.0)
-        fast_path.read_lines(values, 1, self._context, ordinary)
-        return records + self._context.take()
+        context, records = self._context, list[Record]()
+        context.begin("", 0.0)
+        for index, _ in fast_path.read_lines(values, context):
+            records += context.take()
+            records += alone(index)
+        return records + context.take()
 
     def file(self, stream: BinaryIO, name: str, modified: float) -> Iterator[Batch]:
         """A file's records in its own order. UserError if it cannot be read as a whole."""
@@ -99,9 +98,7 @@ class Decoder:
         alone = self.tally.formats.keys() <= {*fast_path.FORMATS, FIREHOSE}
         return alone and not self._context.mapper.has_second_bests
 
-    def series(
-        self, labels: Mapping[str, str], points: Iterable[tuple[float, float]]
-    ) -> list[Record]:
+    def series(self, labels: Mapping[str, str], points: Iterable[Point]) -> list[Record]:
         """A Prometheus series, unless nothing would watch it."""
         context, name = self._context, labels["__name__"]
         context.begin(name, 0.0)
@@ -110,10 +107,7 @@ class Decoder:
         except MALFORMED as error:
             context.reject(why(error))
             return []
-        for ts, value in points:
-            context.add(named, ts, value)
-        records = context.take()
-        return [] if named.unknown else records
+        return self._read(named, points)
 
     def query_result(self, name: str, results: Iterable[Json]) -> list[Record]:
         """The series that answer a user's PromQL query. `name` is for those that have none."""
@@ -124,19 +118,14 @@ class Decoder:
         return context.take()
 
     def cloudwatch(
-        self,
-        namespace: str,
-        metric: str,
-        dimensions: Mapping[str, str],
-        cluster: str,
-        ts: float,
-        statistics: Mapping[str, float],
-    ) -> Sample | None:
-        """A CloudWatch point, whose statistics are keyed sum, max, min, count and average."""
-        context, name = self._context, f"{namespace} {metric}"
-        context.begin(name, ts)
-        context.each(
-            [statistics],
-            lambda point: cloudwatch.read_point(name, dimensions, cluster, ts, point, context),
-        )
-        return next((r for r in context.take() if isinstance(r, Sample)), None)
+        self, name: str, dimensions: Mapping[str, str], cluster: str, points: Iterable[Point]
+    ) -> list[Record]:
+        """A CloudWatch metric, such as `AWS/SQS NumberOfMessagesSent`, in the right statistic."""
+        self._context.begin(name, 0.0)
+        return self._read(cloudwatch.lookup(name, dimensions, cluster, self._context), points)
+
+    def _read(self, named: Named, points: Iterable[Point]) -> list[Record]:
+        for ts, value in points:
+            self._context.add(named, ts, value)
+        records = self._context.take()
+        return [] if named.unknown else records

@@ -7,6 +7,11 @@ MAX_RECORD_BYTES = 256 * MIB  # a line, message, JSON document or CSV file, once
 # A Kafka message, and all that is compressed inside any message. Parsed JSON can be 30 times as
 # large, and a service that ran out of memory would meet the same message at each restart.
 MAX_MESSAGE_BYTES = 16 * MIB
+# Bytes say little about memory: `[{},{}]` takes 25 times its size once it is parsed.
+MAX_ELEMENTS = 10_000_000  # values of a JSON document, cells of a line, rows of a table
+MAX_TEXT_LINE = 4 * MIB  # of Prometheus text or line protocol
+MAX_COLUMNS = 100_000
+MAX_BAD_AT_START = 100_000  # records; such input is not damaged, but of some other kind
 MAX_LABELS = 256
 MAX_TEXT = 4096  # characters in a name, label or id
 MAX_NESTING = 1000  # of JSON, roughly: the parsers' own limits enforce it
@@ -20,6 +25,7 @@ MAX_CACHED = 250_000  # entries in a cache, which then starts afresh
 
 TOO_LARGE = f"over the limit of {MAX_RECORD_BYTES // MIB} MiB for one record, document or CSV file"
 MESSAGE_TOO_LARGE = f"over the limit of {MAX_MESSAGE_BYTES // MIB} MiB for a message, decompressed"
+TOO_MANY_ELEMENTS = f"over the limit of {MAX_ELEMENTS:,} values or rows in one line or document"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -38,6 +44,17 @@ def why(error: Exception) -> str:
     if isinstance(error, KeyError):
         return f"the field {shown(error.args[0])} is missing"
     return "a field has the wrong type or shape"
+
+
+def elements_in(data: bytes) -> int:
+    """About how many objects its parser would make. A Prometheus point, `[1,"2"],`, is one."""
+    return sum(map(data.count, b"{[,")) - 2 * data.count(b'"],[')
+
+
+def check_elements(data: bytes) -> bytes:
+    if len(data) > MAX_ELEMENTS and elements_in(data) > MAX_ELEMENTS:
+        raise BadRecordError(TOO_MANY_ELEMENTS)
+    return data
 
 
 def shown(value: object) -> str:

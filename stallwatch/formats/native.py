@@ -24,6 +24,7 @@ from stallwatch.schemas.records import (
     System,
 )
 
+SAMPLES, JOB_EVENTS = "samples", "job events"
 RECORDING_KEY = "stallwatch_recording"
 RECORDING_VERSION = 1
 
@@ -58,14 +59,16 @@ def encode(record: Record, arrived: float | None = None) -> bytes:
     return orjson.dumps(line)
 
 
-def read_sample(line: Json, context: Context) -> None:
+def lookup(line: Json, context: Context) -> Named:
     get = line.get
     labels = get("labels") or {}
     about = (line["system"], get("cluster"), line["entity"], line["metric"])
     key = (about, get("form"), get("instance"), *labels, *labels.values())
-    named = context.named.get(key) or context.remember(key, _name(line, labels, context))
-    context.last = named
-    context.add(named, context.times[line["ts"]], number(line["value"]))
+    return context.named.get(key) or context.remember(key, _name(line, labels, context))
+
+
+def read_sample(line: Json, context: Context) -> None:
+    context.add(lookup(line, context), context.times[line["ts"]], number(line["value"]))
 
 
 def _name(line: Json, labels: Json, context: Context) -> Named:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from stallwatch.schemas.errors import UserError
@@ -15,12 +17,33 @@ _SHOWN = (
     *("tenant", "match", "target", "query", "name"),
 )
 _SECRET = re.compile(r"pass|secret|token$|key$|auth|sig", re.IGNORECASE)
+_WITHOUT_SCHEME = re.compile(
+    r"""(?![\w+.-]+://|\.{0,2}/[^/]|~)  # neither a URL nor plainly a path
+    (?: \S*?:(?=\S).*@[^\s@/?]*(?:[/?]\S*)?
+      | .*?\b(?:\w*password|pwd|secret|token|(?:api_?|routing_)?key)=.*
+      | (?:\S*@)?(?P<site>[\w+.-]+(?:\.(?:com|net|org|io|dev|cloud)|:\d+))/.+  # a webhook's path
+    )""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
 def is_path(source: str) -> bool:
     """A file, a folder or `-`."""
     return "://" not in source
+
+
+def refuse_missing_scheme(text: str) -> None:
+    """Taken for a path, such a URL would be shown whole, or even become a file's name."""
+    if len(text) > 4096 or not (found := _WITHOUT_SCHEME.fullmatch(text)):
+        return
+    with suppress(OSError, ValueError):
+        if Path(text).exists() or (found["site"] and Path(found["site"]).is_dir()):
+            return
+    raise UserError(
+        "a URL lacks its scheme, such as redis:// or https://, and is not shown because it may "
+        "hold a secret; if it is a path, begin it with ./"
+    )
 
 
 def public_name(url: str) -> str:

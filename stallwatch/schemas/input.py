@@ -37,7 +37,8 @@ class MetricRow(Struct, frozen=True, forbid_unknown_fields=True):
     form: Form | None = None
     """For events: `total` (a counter), `count` (in each period), `rate` (a second) or `scraped` (a
     period's count, repeated by each scrape). Unset, what an ending `_total` or `_rate` of the
-    signal implies, or `_total` of the name; else `count`."""
+    signal implies, or `_total` of the name; else `count`. For a level, `summed` if it is
+    CloudWatch's Sum of a reading a minute."""
     subject: str = "{queue|queue_name}"
     """A template for the subject's name. Empty means all queues together."""
     labels: dict[str, str] = {}

@@ -51,6 +51,7 @@ class Form(StrEnum):
     COUNT = "count"  # events in the one period that ends or starts at the sample
     RATE = "rate"  # events a second
     SCRAPED = "scraped"  # a CloudWatch period's count, repeated by each scrape of an exporter
+    SUMMED = "summed"  # CloudWatch's Sum of a gauge: one reading for each minute of the period
 
 
 class Series(Struct, frozen=True, order=True, cache_hash=True, gc=False, array_like=True):

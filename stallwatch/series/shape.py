@@ -27,7 +27,7 @@ class Shape:
         self.columns = columns  # by signal
         self.places = {signal: [c.place for c in own] for signal, own in columns.items()}
         # Whether its samples already are levels, or events in a period.
-        self.as_they_come = not self.having(Form.TOTAL, Form.RATE, Form.SCRAPED)
+        self.as_they_come = not self.having(Form.TOTAL, Form.RATE, Form.SCRAPED, Form.SUMMED)
         self._plans: dict[object, Any] = {}
 
     def plan(self, make: Callable[["Shape"], Plan]) -> Plan:

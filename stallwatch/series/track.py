@@ -29,12 +29,13 @@ class _Forms(NamedTuple):
     rates: list[int]
     scraped: list[int]
     events: list[int]  # all of those
+    summed: list[int]
 
 
 def _forms(shape: Shape) -> _Forms:
     events = (Form.TOTAL, Form.COUNT, Form.RATE, Form.SCRAPED)
     totals, counts, rates, scraped = map(shape.having, events)
-    return _Forms(totals, counts, rates, scraped, shape.having(*events))
+    return _Forms(totals, counts, rates, scraped, shape.having(*events), shape.having(Form.SUMMED))
 
 
 class Track(Struct, array_like=True, eq=False, gc=False):
@@ -53,7 +54,7 @@ class Track(Struct, array_like=True, eq=False, gc=False):
     def begin(
         cls, bundle: Bundle, is_setting: bool, ts: float, row: list[float], arrived: float
     ) -> "Track":
-        is_scraped = bundle.shape.plan(_forms).scraped
+        is_scraped = bundle.shape.having(Form.SCRAPED, Form.SUMMED)
         return cls(
             bundle, is_setting, [ts], [row], arrived, [[] for _ in row] if is_scraped else None
         )
@@ -68,7 +69,8 @@ class Track(Struct, array_like=True, eq=False, gc=False):
             if not -JITTER < gap - self.steady_gap < JITTER:
                 self._note_gap(gap)
             if self.changes:
-                for place in self.bundle.shape.plan(_forms).scraped:
+                forms = self.bundle.shape.plan(_forms)
+                for place in forms.scraped + forms.summed:
                     if row[place] != rows[-1][place]:
                         self.changes[place] = [*self.changes[place][-4:], ts]
             times.append(ts)
@@ -112,7 +114,7 @@ class Track(Struct, array_like=True, eq=False, gc=False):
     def read(self, start: float, end: float) -> list[float | None]:
         """The levels at `end`, and the events since `start`. Forgets what lies before `end`."""
         times, rows = self.times, self.rows
-        places = self.bundle.shape.plan(_forms).events
+        *_, places, summed = self.bundle.shape.plan(_forms)
         events: dict[int, float] = {}
         for n, (since, until) in enumerate(pairwise(times)):
             if since >= end:
@@ -126,11 +128,14 @@ class Track(Struct, array_like=True, eq=False, gc=False):
         values: list[float | None] = list(rows[0]) if times[0] <= end else [None] * len(rows[0])
         for place in places:
             values[place] = events.get(place)
+        for place in summed:
+            is_known = times[0] <= end and self.gaps
+            values[place] = rows[0][place] / self._minutes_summed() if is_known else None
         return values
 
     def _between(self, before: list[float], row: list[float], seconds: float) -> list[float]:
         """The later row, with the events since the earlier one in place of what counts them."""
-        totals, counts, rates, scraped, _ = self.bundle.shape.plan(_forms)
+        totals, counts, rates, scraped, _, summed = self.bundle.shape.plan(_forms)
         # A period whose sample was lost is taken to be like the next one, not empty.
         periods = 1 if seconds < 1.5 * self.interval else seconds / self.interval
         values = row.copy()
@@ -146,7 +151,16 @@ class Track(Struct, array_like=True, eq=False, gc=False):
             values[place] *= seconds
         for place in scraped:
             values[place] *= seconds / max(self._scraped_period(place), self.interval)
+        for place in summed:
+            values[place] /= self._minutes_summed()
         return values
+
+    def _minutes_summed(self) -> float:
+        """The long period until any series changes sooner, since to guess short could page."""
+        short, long = CLOUDWATCH_PERIODS
+        spacings = (b - a for times in self.changes or () for a, b in pairwise(times))
+        period = short if min(spacings, default=inf) < long - self.interval else long
+        return max(period, min(self.gaps, default=0)) / MINUTE
 
     def _scraped_period(self, place: int) -> float:
         """A scraped count can change only once a period, however often it is scraped."""

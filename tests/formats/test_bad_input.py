@@ -89,7 +89,7 @@ def test_damage_raises_only_user_errors_and_leaves_sound_records(seed):
             assert encode(record)
 
 
-def test_the_short_cut_reads_as_the_ordinary_way_does(monkeypatch):
+def test_the_fast_path_reads_as_the_general_reader_does(monkeypatch):
     def outcomes():
         for data in [*SEEDS, *damaged(7, 500)]:
             read = Read(data, as_message=True)
@@ -99,7 +99,7 @@ def test_the_short_cut_reads_as_the_ordinary_way_does(monkeypatch):
         raise ValueError
 
     with_short_cut = list(outcomes())
-    for reader in ("read_tail", "_read_event", "_read_point"):
+    for reader in ("_read_suffix", "_read_event", "_read_point"):
         monkeypatch.setattr(fast_path, reader, refuse)
     for short, ordinary in zip(with_short_cut, outcomes(), strict=True):
         assert short == ordinary

@@ -32,6 +32,13 @@ kafka_server_brokertopicmetrics_bytesinpersec_total kafka default bytes_in total
 kafka_server_ReplicaManager_Count{name="IsrExpandsPerSec"} kafka default isr_expands total
 kafka_network_requestmetrics_totaltimems_count_total kafka default timed_requests total
 kafka_network_requestmetrics_requests_total kafka default requests total
+kafka_network_requestmetrics_totaltimems{request="Produce"} kafka default timed_requests total
+kafka_network_requestmetrics_totaltimems{quantile="0.99"} kafka default total_ms level
+redpanda_storage_disk_free_bytes{instance="a"} kafka default disk_free_bytes level
+sidekiq_queue_size{name="q"} sidekiq q waiting level
+sidekiq_enqueued_jobs_total{queue="q",scheduling="immediate"} sidekiq q arrived total
+sidekiq_jobs_completion_seconds_count{queue="q",job_status="fail"} sidekiq q finished total
+sidekiq_running_jobs{queue="q",worker="A",pid="sidekiq_0"} sidekiq q running level
 kafka_controller_controllerstats_leaderelectionrateandtimems_count kafka default elections total
 kafka_controller_controllereventmanager_eventqueuesize kafka default controller_queue level
 kafka_brokers{cluster="k8s",strimzi_io_cluster="main"} kafka main active_brokers level
@@ -54,7 +61,6 @@ def test_a_collectors_spelling(case):
     "line",
     [
         'aws_sqs_number_of_messages_deleted_average{queue_name="q"}',
-        'aws_sqs_approximate_number_of_messages_visible_sum{queue_name="q"}',
         'sidekiq_queue_busy_workers{name="q"}',
         'sidekiq_job_runtime_seconds_bucket{queue="q",le="1"}',
         'kafka_consumergroup_group_max_lag{group="g"}',
@@ -63,6 +69,12 @@ def test_a_collectors_spelling(case):
         'container_memory_working_set_bytes{pod="p",container=""}',
         'kube_pod_container_resource_limits{pod="p",container="c",resource="cpu"}',
         'kubelet_volume_stats_available_bytes{persistentvolumeclaim="data-kafka-zookeeper-0"}',
+        'kubelet_volume_stats_available_bytes{persistentvolumeclaim="data-0-shop-minio-0"}',
+        'kubelet_volume_stats_available_bytes{persistentvolumeclaim="data-shop-postgresql-0"}',
+        'sidekiq_enqueued_jobs_total{queue="q",scheduling="delayed"}',
+        'sidekiq_enqueued_jobs{name="MailWorker"}',
+        'sidekiq_running_jobs{name="MailWorker"}',
+        'kafka_consumer_group_ConsumerLagMetrics_Value{name="MaxOffsetLag",groupId="g"}',
         'node_filesystem_avail_bytes{mountpoint="/"}',
         "rabbitmq_detailed_queue_consumers",
     ],
@@ -73,7 +85,7 @@ def test_what_would_mislead_is_not_understood(line):
 
 def test_rows_give_events_a_form_and_levels_none():
     for row in ROWS:
-        assert (row.signal in EVENTS) == (row.form not in (None, Form.LEVEL)), row.name
+        assert (row.signal in EVENTS) == (row.form not in (None, Form.LEVEL, Form.SUMMED)), row.name
 
 
 def test_every_broker_signal_has_a_spelling():
@@ -135,20 +147,29 @@ def test_two_statistics_never_feed_one_series():
     assert [sample.value for sample in Read(msk).samples] == [9]
 
 
+def streamed(namespace, metric, dimensions, **statistics):
+    point = {"namespace": namespace, "metric_name": metric, "dimensions": dimensions}
+    return Read(lines(point | {"timestamp": NOW, "value": statistics}))
+
+
 def test_an_average_of_a_count_is_no_throughput():
-    decoder = Decoder(Input(), Tally())
-    point = ("AWS/SQS", "NumberOfMessagesSent", {"QueueName": "q"}, "1/eu", NOW)
-    assert decoder.cloudwatch(*point, {"sum": 50, "average": 1}).value == 50
-    assert decoder.cloudwatch(*point, {"average": 1}).subject.system == "other"
-    assert "collect the Sum" in decoder.tally.notes[0]
+    metric = ("AWS/SQS", "NumberOfMessagesSent", {"QueueName": "q"})
+    assert streamed(*metric, sum=50, average=1).points == [("q", "arrived", 0, 50)]
+    assert not (read := streamed(*metric, average=1)).known
+    assert "collect the Sum" in read.notes
 
 
 def test_a_brokers_disk():
-    point = ("AWS/Kafka", "KafkaDataLogsDiskUsed", {"Cluster Name": "main", "Broker ID": "2"})
-    sample = Decoder(Input(), Tally()).cloudwatch(*point, "1/eu", NOW, {"max": 80})
+    broker = {"Cluster Name": "main", "Broker ID": "2"}
+    (sample,) = streamed("AWS/Kafka", "KafkaDataLogsDiskUsed", broker, max=80).known
     assert (sample.subject.name, sample.series.instance, sample.value) == ("main", "2", 0.8)
-    claim = 'kubelet_volume_stats_available_bytes{persistentvolumeclaim="data-0-main-kafka-2"}'
-    assert series_of(claim).instance == "main-kafka-2"
+
+
+@pytest.mark.parametrize("volume", ["data", "data-0", "data-12"])
+@pytest.mark.parametrize("pod", ["main-kafka-2", "my-cluster-broker-0", "main-dual-role-11"])
+def test_a_brokers_claim(volume, pod):
+    claim = f'kubelet_volume_stats_available_bytes{{persistentvolumeclaim="{volume}-{pod}"}}'
+    assert series_of(claim).instance == pod
 
 
 def test_credentials_leave_the_labels():

@@ -7,11 +7,8 @@ from stallwatch.formats.limits import BadRecordError, number, text
 from stallwatch.formats.mapping.labels import Labels
 from stallwatch.formats.mapping.mapper import ANY_STATISTIC, Named
 
+METRIC_STREAMS = "CloudWatch Metric Streams"
 _SHORT = {"maximum": "max", "minimum": "min"}
-
-
-def cluster_of(account: object, region: object) -> str:
-    return f"{account}/{region}" if account and region else str(account or region or "")
 
 
 def lookup(name: str, dimensions: Mapping[str, object], cluster: str, context: Context) -> Named:
@@ -22,36 +19,27 @@ def lookup(name: str, dimensions: Mapping[str, object], cluster: str, context: C
     return named
 
 
-def read_stream(record: Json, context: Context) -> None:
-    get = record.get
-    cluster = cluster_of(get("account_id"), get("region"))
+def lookup_stream(record: Json, context: Context) -> Named:
+    cluster = "/".join(map(str, filter(None, (record.get("account_id"), record.get("region")))))
     name = f"{record['namespace']} {record['metric_name']}"
-    ts = context.times[record["timestamp"]]
-    read_point(name, get("dimensions") or {}, cluster, ts, record["value"], context)
+    return lookup(name, record.get("dimensions") or {}, cluster, context)
 
 
-def read_point(
-    name: str,
-    dimensions: Mapping[str, object],
-    cluster: str,
-    ts: float,
-    statistics: Mapping[str, object],
-    context: Context,
-) -> None:
-    """Read the one statistic that suits the metric. Keys are sum, max, min, count and average."""
-    context.last = named = lookup(name, dimensions, cluster, context)
-    read_statistics(named, ts, statistics, context)
+def read_stream(record: Json, context: Context) -> None:
+    named, ts = lookup_stream(record, context), context.times[record["timestamp"]]
+    read_statistics(named, ts, record["value"], context)
 
 
 def read_statistics(
     named: Named, ts: float, statistics: Mapping[str, object], context: Context
 ) -> None:
+    """Reads the one statistic that suits the metric. Keys are sum, max, min, count and average."""
     best = named.statistics[0]
     if type(value := statistics.get(_SHORT.get(best, best))) is float:  # nearly always
         return context.add(named, ts, value)
     for wanted in named.statistics:
         if (value := _statistic(statistics, wanted)) is not None:
-            return context.add(named, ts, value)
+            return context.add(named.as_statistic(wanted), ts, value)
     for other in ANY_STATISTIC:
         if (value := _statistic(statistics, other)) is not None:
             return context.add(unsuitable(named, other, context), ts, value)

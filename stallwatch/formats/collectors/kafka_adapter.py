@@ -2,12 +2,18 @@
 
 from stallwatch.formats.context import Context, Json
 from stallwatch.formats.limits import number
+from stallwatch.formats.mapping.mapper import Named
+
+FORMAT = "prometheus-kafka-adapter"
+
+
+def lookup(message: Json, context: Context) -> Named:
+    return context.lookup(message["name"], message["labels"] or {})
 
 
 def read(message: Json, context: Context) -> None:
     ts = context.time(message.get("timestamp"))
-    context.last = context.lookup(message["name"], message["labels"] or {})
-    context.add(context.last, ts, number(message["value"]))
+    context.add(lookup(message, context), ts, number(message["value"]))
 
 
 def read_flat(message: Json, context: Context) -> None:

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from stallwatch.formats.collectors import cloudwatch
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.limits import BadRecordError, number
+from stallwatch.formats.limits import MAX_MESSAGE_BYTES, BadRecordError, number
 from stallwatch.formats.mapping.labels import CLUSTER, PROCESS, mentioned, plain
 from stallwatch.schemas.records import Form
 
+FORMAT = "OTLP"
 _KINDS = ("gauge", "sum", "histogram", "exponentialHistogram", "summary")
 _DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")
 _NO_VALUE = 1
@@ -30,16 +32,21 @@ def requests_in(data: bytes) -> Iterator[Json]:
 
     for split in (_whole, _by_fixed_length, _by_varint):
         try:
-            requests = [MetricsData.FromString(part) for part in split(data)]
+            if data and all(_has_metrics(MetricsData.FromString(part)) for part in split(data)):
+                return (MessageToDict(MetricsData.FromString(part)) for part in split(data))
         except (DecodeError, IndexError):
             continue
-        if requests and all(request.resource_metrics for request in requests):
-            return map(MessageToDict, requests)
-    raise BadRecordError("binary data that is not OTLP metrics, gzip or zstd")
+    raise BadRecordError(
+        f"binary data, but not gzip, zstd or OTLP requests of up to {MAX_MESSAGE_BYTES >> 20} MiB"
+    )
+
+
+def _has_metrics(request: Any) -> bool:
+    return any(resource.scope_metrics for resource in request.resource_metrics[:1000])
 
 
 def _whole(data: bytes) -> Iterator[bytes]:
-    yield data
+    yield _part(data, 0, len(data))
 
 
 def _by_fixed_length(data: bytes) -> Iterator[bytes]:
@@ -65,7 +72,7 @@ def _by_varint(data: bytes) -> Iterator[bytes]:
 
 
 def _part(data: bytes, start: int, end: int) -> bytes:
-    if not start < end <= len(data):
+    if not start < end <= min(len(data), start + MAX_MESSAGE_BYTES):
         raise IndexError
     return data[start:end]
 
@@ -114,7 +121,8 @@ def _read_cloudwatch(point: Json, labels: Json, account: str, context: Context) 
     }
     name = f"{labels.pop('Namespace')} {labels.pop('MetricName')}"
     ts = context.time(point.get("startTimeUnixNano"))
-    cloudwatch.read_point(name, labels.get("Dimensions", labels), account, ts, statistics, context)
+    named = cloudwatch.lookup(name, labels.get("Dimensions", labels), account, context)
+    cloudwatch.read_statistics(named, ts, statistics, context)
 
 
 def _attributes(attributes: list[Json]) -> Json:

@@ -76,7 +76,7 @@ def name_titled(
     if own.statistic and own.statistic not in named.statistics:
         return unsuitable(named, own.statistic, context)
     if own.statistic and named.series.form == Form.LEVEL and not named.series.instance:
-        return named.copied_by(own.statistic)
+        return named.as_statistic(own.statistic).copied_by(own.statistic)
     return named
 
 

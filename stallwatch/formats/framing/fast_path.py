@@ -1,34 +1,36 @@
-"""Short cuts for the JSON lines that make up nearly all of a busy stream.
+"""Tight loops for the JSON lines that make up nearly all of a busy stream.
 
 Each reads on for as long as the lines are of its kind, and returns the first that is not. They take
-only well-formed lines, and must give the same records as the ordinary reader. The labels of a known
+only well-formed lines, and must give the same records as the general reader. The labels of a known
 series are not even parsed: their bytes are the key to the cache.
 """
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Annotated
 
 import orjson
 from msgspec import Meta, Raw, Struct, json, msgpack
 
-from stallwatch.formats.collectors import cloudwatch
+from stallwatch.formats import native
+from stallwatch.formats.collectors import cloudwatch, kafka_adapter
 from stallwatch.formats.context import Context
-from stallwatch.formats.framing.prefixes import OPENING, SEAM, Tail, read_tail
 from stallwatch.formats.jobs.errors import error_of
-from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_TEXT, MAX_VALUE
+from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_SERIES_CACHED, MAX_TEXT, MAX_VALUE
 from stallwatch.formats.mapping.mapper import Named
 from stallwatch.schemas.records import JobEvent, JobStep, Sample, System
 
-ADAPTER, EVENTS = "prometheus-kafka-adapter", "job events"
-STREAMS, SAMPLES = "CloudWatch Metric Streams", "samples"
+ADAPTER, STREAMS = kafka_adapter.FORMAT, cloudwatch.METRIC_STREAMS
+EVENTS, SAMPLES = native.JOB_EVENTS, native.SAMPLES
 FORMATS = (ADAPTER, EVENTS, STREAMS, SAMPLES)
+_TIMESTAMP = b'"timestamp":'
+_SUFFIX_START = b"{" + _TIMESTAMP
+_FIELDS = {"maximum": "max", "minimum": "min", "sum": "sum"}
 _ABSENT = Raw(b"")
 _as_key = msgpack.Encoder().encode  # a quarter of the memory of the tuple
 _JOBS = System.JOBS.value
 
-Line = tuple[int, bytes]  # with its number
+Line = tuple[int, bytes]  # with its index
 _Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 
 
@@ -81,66 +83,76 @@ class _Point(Struct, gc=False, forbid_unknown_fields=True):
         return SAMPLES, _as_key((self.metric, about, self.labels))
 
 
+class _Statistics(Struct, gc=False):
+    max: float | None = None
+    min: float | None = None
+    sum: float | None = None
+
+
+class _Suffix(Struct, gc=False, forbid_unknown_fields=True):
+    timestamp: str | int
+    value: str | float | _Statistics
+    unit: str = ""
+
+
 _read_event, _read_point = json.Decoder(_Event).decode, json.Decoder(_Point).decode
+_read_suffix = json.Decoder(_Suffix).decode
 
 
-def read_lines(
-    lines: list[bytes], first: int, context: Context, ordinary: Callable[[bytes, Context], None]
-) -> None:
-    """`first` is the number of the first line, or 0 where a place needs no line number."""
-    rest = enumerate(lines, first)
+def read_lines(lines: list[bytes], context: Context) -> Iterator[Line]:
+    """Reads what it can, and yields each other line in its turn, with its index."""
+    rest = enumerate(lines)
     line = next(rest, None)
     while line:
-        number, raw = line
-        for short_cut in (_by_head, _events, _by_labels) if raw[:1] == b"{" else ():
-            if (misfit := short_cut(chain([line], rest), context)) is not line:
-                line = misfit
+        for read in (_by_prefix, _events, _by_labels) if line[1][:1] == b"{" else ():
+            if (unread := read(chain([line], rest), context)) is not line:
+                line = unread
                 break
         else:
-            context.line, context.last = first and number, None
-            ordinary(raw, context)
-            if context.last:
-                with suppress(*MALFORMED):
-                    _, key = _read_point(raw).identity()
-                    context.forget(context.last)
-                    context.remember(key, context.last)
+            yield line
             line = next(rest, None)
 
 
-def _introduce(raw: bytes, head: bytes, tail: Tail, context: Context) -> Named | None:
-    """Names the series of a collector's line, if its head will do to know it by."""
-    point = _read_point(raw)
-    if point.arrived is not None:
-        return None
-    if point.name and point.labels is not _ABSENT:
-        named = context.lookup(point.name, orjson.loads(bytes(point.labels)) or {})
-    elif point.metric_name and point.namespace and point.dimensions is not _ABSENT:
-        dimensions = orjson.loads(bytes(point.dimensions)) or {}
-        cluster = cloudwatch.cluster_of(point.account_id, point.region)
-        named = cloudwatch.lookup(
-            f"{point.namespace} {point.metric_name}", dimensions, cluster, context
-        )
-    else:
-        return None
-    if not context.heads.learn(head, tail, named, has_statistics=not point.name):
-        return None
+def _lookup(kind: str, raw: bytes, context: Context) -> Named:
+    """Names a new series as the general reader would, and leaves it to the caller to cache."""
+    lookup = {ADAPTER: kafka_adapter.lookup, STREAMS: cloudwatch.lookup_stream}.get(kind)
+    named = (lookup or native.lookup)(orjson.loads(raw), context)
     context.forget(named)
     return named
 
 
-def _by_head(lines: Iterable[Line], context: Context) -> Line | None:
-    named_by, times, append = context.heads.get, context.times, context.out.append
+def _learn_prefix(raw: bytes, prefix: bytes, suffix: _Suffix, context: Context) -> Named | None:
+    point = _read_point(raw)
+    if (kind := point.identity()[0]) == SAMPLES or point.arrived is not None:
+        return None
+    named = _lookup(kind, raw, context)
+    field = _FIELDS.get(named.statistics[0]) if kind == STREAMS else ""
+    if field is None or (field and getattr(suffix.value, field, None) is None):
+        return None
+    if len(context.by_prefix) >= MAX_SERIES_CACHED:
+        context.by_prefix.clear()
+    # A hash takes a seventh of the prefix's memory. It has 64 bits and a random key.
+    context.by_prefix[hash(prefix)], named.field = named, field
+    return named
+
+
+def _by_prefix(lines: Iterable[Line], context: Context) -> Line | None:
+    """Lines that begin with their series, the same bytes each time, and end with time and value.
+
+    Only that suffix is parsed. After a known prefix, any that is an object alone is valid JSON.
+    """
+    named_by, times, append = context.by_prefix.get, context.times, context.out.append
     if context.arrived is not None:
         return next(iter(lines))
     adapted = streamed = unusual = 0
     line = None
     try:
         for line in lines:
-            head, _, tail = line[1].rpartition(SEAM)
-            if not head:
+            prefix, _, suffix = line[1].rpartition(_TIMESTAMP)
+            if not prefix:
                 return line
-            point = read_tail(OPENING + tail)
-            named = named_by(hash(head)) or _introduce(line[1], head, point, context)
+            point = _read_suffix(_SUFFIX_START + suffix)
+            named = named_by(hash(prefix)) or _learn_prefix(line[1], prefix, point, context)
             if named is None:
                 return line
             ts = times[point.timestamp]
@@ -203,9 +215,9 @@ def _by_labels(lines: Iterable[Line], context: Context) -> Line | None:
         for line in lines:
             point = _read_point(line[1])
             kind, key = point.identity()
-            named = context.named.get(key)
-            if named is None or (kind == STREAMS) != (type(point.value) is dict):
+            if (kind == STREAMS) != (type(point.value) is dict):
                 return line
+            named = context.named.get(key) or context.remember(key, _lookup(kind, line[1], context))
             if point.arrived != context.arrived:
                 context.arrive(None if point.arrived is None else times[point.arrived])
             ts = times[point.ts if kind == SAMPLES else point.timestamp]

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from stallwatch.formats.collectors import sidekiq_log
 from stallwatch.formats.context import Context
-from stallwatch.formats.framing import fast_path, messages, recognise
+from stallwatch.formats.framing import messages, recognise
 from stallwatch.formats.framing.compression import (
     CHUNK,
     UTF8_MARK,
@@ -21,7 +21,15 @@ from stallwatch.formats.framing.compression import (
     is_binary,
 )
 from stallwatch.formats.jobs.dumps import end_dump
-from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError
+from stallwatch.formats.limits import (
+    MAX_ELEMENTS,
+    MAX_RECORD_BYTES,
+    TOO_LARGE,
+    TOO_MANY_ELEMENTS,
+    BadRecordError,
+    check_elements,
+    elements_in,
+)
 from stallwatch.formats.tables.reader import read_table
 from stallwatch.schemas.records import Batch
 
@@ -59,17 +67,34 @@ def _read(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
         if head.startswith(magic):
             raise BadRecordError(f"this is {what}")
     if head.startswith(WIDE_MARKS):
-        head, rest = as_text(gathered(chain([head], rest))).encode(), iter(())
+        recoded = BytesIO(as_text(gathered(chain([head], rest))).encode())
+        head, rest = _head(chunks_of(recoded))
     head = head.removeprefix(UTF8_MARK)
-    whole = chain([head], rest)
+    whole = _with_short_lines(chain([head], rest))
     if is_binary(head):
-        messages.read_protobuf(gathered(whole), context)
+        messages.read_protobuf(gathered(chain([head], rest)), context)
     elif messages.spans_lines(head):
-        messages.read_documents(as_text(gathered(whole)), context)
+        messages.read_documents(as_text(check_elements(gathered(whole))), context)
     elif _is_line_by_line(head[:CHUNK].decode(errors="replace"), context):
         yield from read_lines(whole, context)
     else:
-        yield from read_table(as_text(gathered(whole)), context)
+        data = gathered(whole)
+        if max(map(data.count, b"\r\n")) > MAX_ELEMENTS:
+            raise BadRecordError(TOO_MANY_ELEMENTS)
+        yield from read_table(as_text(data), context)
+
+
+def _with_short_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Refuses a line of too many values before it is even in memory."""
+    elements = 0
+    for chunk in chunks:
+        if b"\n" in chunk or b"\r" in chunk:
+            elements = 0
+        elif (
+            elements := elements + elements_in(chunk) + sum(map(chunk.count, b";|\t"))
+        ) > MAX_ELEMENTS:
+            raise BadRecordError(TOO_MANY_ELEMENTS)
+        yield chunk
 
 
 def _head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -120,7 +145,7 @@ def read_lines(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
         end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
         if end:
             lines = _split(b"".join((pending, chunk[:end])))
-            fast_path.read_lines(lines, done + 1, context, messages.read_line)
+            messages.read_lines(lines, done + 1, context)
             context.line = done = done + len(lines)
             pending.clear()
             yield from context.take_batches()
@@ -130,4 +155,4 @@ def read_lines(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
             raise BadRecordError(TOO_LARGE)
     if context.is_recording and pending and not pending.rstrip().endswith(b"}"):
         raise CutOffError
-    fast_path.read_lines(bytes(pending).splitlines(), done + 1, context, messages.read_line)
+    messages.read_lines(bytes(pending).splitlines(), done + 1, context)

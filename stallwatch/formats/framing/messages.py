@@ -29,6 +29,7 @@ from stallwatch.formats.limits import (
     MESSAGE_TOO_LARGE,
     TOO_LARGE,
     BadRecordError,
+    check_elements,
     why,
 )
 
@@ -50,14 +51,18 @@ def read_message(data: bytes, context: Context, wrapped: int = 0) -> None:
     if is_binary(data):
         return read_protobuf(data, context)
     data = data.removeprefix(UTF8_MARK)
-    lines = data.splitlines()
+    lines = check_elements(data).splitlines()
     if len(lines) > 1 and spans_lines(data):
         return read_documents(data.decode(errors="replace"), context, wrapped)
-    if not wrapped:
-        return fast_path.read_lines(lines, int(len(lines) > 1), context, read_line)
-    for line in lines:
-        read_line(line, context, wrapped)
-    return None
+    return read_lines(lines, int(len(lines) > 1 and not wrapped), context, wrapped)
+
+
+def read_lines(lines: list[bytes], first: int, context: Context, wrapped: int = 0) -> None:
+    """`first` is the number of the first line, or 0 where they have none of their own."""
+    for index, line in fast_path.read_lines(lines, context):
+        if first:
+            context.line = first + index
+        _read_line(line, context, wrapped)
 
 
 def _inflated(data: bytes, context: Context) -> Iterator[bytes]:
@@ -72,7 +77,7 @@ def _inflated(data: bytes, context: Context) -> Iterator[bytes]:
 def read_protobuf(data: bytes, context: Context) -> None:
     for request in otlp.requests_in(data):
         otlp.read_json(request, context)
-        context.tally.formats[f"{recognise.OTLP} protobuf"] += 1
+        context.tally.formats[f"{otlp.FORMAT} protobuf"] += 1
 
 
 def spans_lines(head: bytes) -> bool:
@@ -118,7 +123,7 @@ def _cause(error: json.JSONDecodeError) -> str:
     return "JSON has no comments" if after[0] in "/#" else error.msg.removesuffix(" at").lower()
 
 
-def read_line(line: bytes, context: Context, wrapped: int = 0) -> None:
+def _read_line(line: bytes, context: Context, wrapped: int = 0) -> None:
     """Never raises for bad data: that is rejected."""
     line = line.removeprefix(UTF8_MARK).strip()
     try:

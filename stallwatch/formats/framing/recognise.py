@@ -17,27 +17,26 @@ from stallwatch.formats.collectors import (
     vector,
 )
 from stallwatch.formats.context import Context, Json
-from stallwatch.formats.framing import fast_path
 from stallwatch.formats.jobs.changes import read_change, read_row
 from stallwatch.formats.jobs.tables import is_known_table
-from stallwatch.formats.limits import BadRecordError, shown
+from stallwatch.formats.limits import MAX_TEXT_LINE, BadRecordError, shown
 
 Reader = Callable[[Json, Context], None]
 
-OTLP, SIDEKIQ_LOG, PROMETHEUS_TEXT = "OTLP", "Sidekiq log", "Prometheus text"
+SIDEKIQ_LOG, PROMETHEUS_TEXT = "Sidekiq log", "Prometheus text"
 # The first row whose keys are all present decides.
 JSON_FORMATS: list[tuple[set[str], str, Reader]] = [
-    ({"name", "labels", "value"}, fast_path.ADAPTER, kafka_adapter.read),
-    ({"__name__", "__value__"}, fast_path.ADAPTER, kafka_adapter.read_flat),
+    ({"name", "labels", "value"}, kafka_adapter.FORMAT, kafka_adapter.read),
+    ({"__name__", "__value__"}, kafka_adapter.FORMAT, kafka_adapter.read_flat),
     ({"lvl", "msg"}, SIDEKIQ_LOG, sidekiq_log.read_json),
     ({"jid", "job_status"}, SIDEKIQ_LOG, sidekiq_log.read_gitlab),
-    ({"event"}, fast_path.EVENTS, native.read_event),
-    ({"metric_name", "value"}, fast_path.STREAMS, cloudwatch.read_stream),
-    ({"metric", "entity"}, fast_path.SAMPLES, native.read_sample),
+    ({"event"}, native.JOB_EVENTS, native.read_event),
+    ({"metric_name", "value"}, cloudwatch.METRIC_STREAMS, cloudwatch.read_stream),
+    ({"metric", "entity"}, native.SAMPLES, native.read_sample),
     ({native.RECORDING_KEY}, "recording", native.read_header),
     ({"name", "fields"}, "Telegraf JSON", telegraf.read_json),
     ({"metrics"}, "Telegraf JSON", telegraf.read_batch),
-    ({"resourceMetrics"}, OTLP, otlp.read_json),
+    ({"resourceMetrics"}, otlp.FORMAT, otlp.read_json),
     ({"op", "after"}, "Debezium", read_change),
     ({"op", "before"}, "Debezium", read_change),
     ({"__op"}, "Debezium", read_row),
@@ -51,7 +50,7 @@ JSON_FORMATS: list[tuple[set[str], str, Reader]] = [
     ({"status", "data"}, "Prometheus query", prometheus_query.read),
     ({"resultType", "result"}, "Prometheus query", prometheus_query.read),
     ({"metric", "values"}, "Prometheus query", prometheus_query.read_series),
-    ({"metric", "value"}, fast_path.SAMPLES, native.read_sample),
+    ({"metric", "value"}, native.SAMPLES, native.read_sample),
 ]
 _VECTOR_TYPES = {
     "counter",
@@ -62,6 +61,12 @@ _VECTOR_TYPES = {
     "distribution",
     "sketch",
 }
+_STATE_ARRIVAL = (
+    kafka_adapter.FORMAT,
+    cloudwatch.METRIC_STREAMS,
+    native.SAMPLES,
+    native.JOB_EVENTS,
+)
 _CODE_FENCE = re.compile(r"```\w*")
 
 
@@ -72,7 +77,7 @@ def read_object(value: Json, context: Context) -> None:
     elif value.keys() == {"metric"}:
         value = value["metric"]
     name, read = _format_of(value, context)
-    arrived = value.get("arrived") if name in fast_path.FORMATS else None
+    arrived = value.get("arrived") if name in _STATE_ARRIVAL else None
     if arrived != context.arrived:
         context.arrive(None if arrived is None else context.times[arrived])
     if read:
@@ -101,6 +106,8 @@ def read_text(line: str, context: Context) -> bool:
         context.arrive(None)
     if is_blank(line):
         return True
+    if len(line) > MAX_TEXT_LINE:
+        return context.is_log
     if match := prometheus_text.LINE.fullmatch(line):
         name = PROMETHEUS_TEXT
         prometheus_text.read(match, context)

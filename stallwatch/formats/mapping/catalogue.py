@@ -69,7 +69,7 @@ def _checked(row: MetricRow) -> MetricRow:
     if row.form is None and form == Form.COUNT and row.name.endswith("_total"):
         form = Form.TOTAL
     form = row.form or form
-    if (signal in EVENTS) == (form == Form.LEVEL):
+    if (signal in EVENTS) == (form in (Form.LEVEL, Form.SUMMED)):
         fitting = "total, count or rate" if signal in EVENTS else "level"
         raise UserError(f"{place}: the form of {signal} must be {fitting}")
     for label, pattern in row.when.items():

@@ -8,7 +8,7 @@ from stallwatch.formats.limits import MAX_LABELS, BadRecordError, text
 
 CLUSTER = (
     "{cluster|kafka_cluster|cluster_name|strimzi_io_cluster|k8s_cluster_name|k8s_cluster"
-    "|kubernetes_cluster|cluster_id|env|environment|deployment_environment_name"
+    "|kubernetes_cluster|cluster_id|kafka_id|env|environment|deployment_environment_name"
     "|deployment_environment}"
 )
 PROCESS = "{instance|service_instance_id|pod|k8s_pod_name|kubernetes_pod_name|url|hostname|host}"

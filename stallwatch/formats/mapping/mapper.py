@@ -36,6 +36,7 @@ from stallwatch.schemas.records import (
 )
 
 ANY_STATISTIC = ("average", "maximum", "sum", "minimum", "count")
+LEVELS = (Form.LEVEL, Form.SUMMED)
 
 _KNOWN_SYSTEMS = frozenset(System)
 _AWS_PREFIXES = tuple(map(plain, NAMESPACES))
@@ -55,6 +56,11 @@ class Named(Struct, gc=False):
 
     def copied_by(self, instance: str) -> "Named":
         return replace(self, series=replace(self.series, instance=instance))
+
+    def as_statistic(self, statistic: str) -> "Named":
+        if statistic != "sum" or self.series.form != Form.LEVEL or self.unknown:
+            return self
+        return replace(self, series=replace(self.series, form=Form.SUMMED))
 
 
 class Mapper:
@@ -134,7 +140,7 @@ class Mapper:
         parts = {name: labels.fill(template) for name, template in row.labels.items()}
         if "quantile" in parts and parts["quantile"].startswith("0."):
             parts["quantile"] = parts["quantile"].rstrip("0")
-        if form != Form.LEVEL and row.instance != "":
+        if form not in LEVELS and row.instance != "":
             # Two counters taken for one would look like endless resets.
             known = [CLUSTER, PROCESS, BROKER, VOLATILE, TARGET, SUBJECT, *self._own_cluster]
             rest = labels.besides([*known, row.subject, row.instance or "", *row.labels.values()])
@@ -173,11 +179,14 @@ class Mapper:
 
     def _ranked(self, named: Named, rank: int) -> Named:
         series = named.series
-        if series.subject.system not in (System.KAFKA, System.GROUP) and not self._settings.metrics:
+        system, instance = series.subject.system, series.instance
+        if system == System.SQS and instance in ANY_STATISTIC:
+            instance = ""  # an exporter's statistics of one gauge
+        elif system not in (System.KAFKA, System.GROUP) and not self._settings.metrics:
             return named
         if len(self._best) >= MAX_CACHED:
             self._best.clear()
-        fact = Series(series.subject, series.signal, Form.LEVEL, series.instance, series.labels)
+        fact = Series(series.subject, series.signal, Form.LEVEL, instance, series.labels)
         best, holders = self._best.get(fact, (rank, []))
         named.outranked = rank > best
         self.has_second_bests |= rank > 0

@@ -101,6 +101,8 @@ def spellings(bean: Bean) -> Iterator[MetricRow]:
         }
         attributes |= {"Count": total, "OneMinuteRate": rate} if bean.counted else {}
         yield row(own_name, labels=labels | {"quantile": "{quantile}"}, when={"quantile": ".+"})
+        if bean.counted:  # Confluent's rules give the count the timer's own name
+            yield total(own_name, when={"quantile": ""})
     for attribute, make in attributes.items():
         yield make(f"{family}_{attribute}", when={"name": bean.name})
         for prefix in (family, *(f"kafka_{name}" for name in bean.home.jolokia), ""):

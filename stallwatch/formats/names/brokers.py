@@ -57,19 +57,54 @@ KAFKA_EXPORTER = [
     ),
 ]
 
-# A StatefulSet's claim is named <volume>-<pod>, and Strimzi numbers its volumes.
-KAFKA_CLAIM = r"(data|datadir)(-?\d+)?-(?P<broker>.*kafka(-broker|-controller)?-\d+)"
-claim = partial(
-    broker,
-    when={"persistentvolumeclaim": KAFKA_CLAIM},
-    labels={"disk": "{persistentvolumeclaim}"},
+_OF_USERS = {"redpanda_namespace": "(kafka)?"}
+_BY_TOPIC = {"topic": "{redpanda_topic}"}
+REDPANDA = [
+    broker("redpanda_cluster_unavailable_partitions", signal=Broker.OFFLINE_PARTITIONS),
+    broker(
+        "redpanda_kafka_under_replicated_replicas",
+        signal=Broker.UNDER_REPLICATED,
+        labels=_BY_TOPIC | {"partition": "{redpanda_partition}"},
+        when=_OF_USERS,
+        instance="",
+    ),
+    broker("redpanda_storage_disk_free_bytes", signal=Broker.DISK_FREE_BYTES),
+    broker("redpanda_storage_disk_total_bytes", signal=Broker.DISK_SIZE_BYTES),
+    *(
+        total(
+            "redpanda_kafka_request_bytes_total",
+            signal=signal,
+            labels=_BY_TOPIC,
+            when={"redpanda_request": request},
+        )
+        for request, signal in (("produce", Broker.BYTES_IN), ("consume", Broker.BYTES_OUT))
+    ),
+]
+
+# A claim is named <volume>-<pod>. Strimzi's pods are <cluster>-<node pool>-<id>, and it numbers the
+# volumes of a JBOD, as hardly anything else does. Other pools are known by their usual names.
+KAFKA_CLAIMS = (
+    r"(data|datadir)(-?\d+)?-(?P<broker>.*kafka(-broker|-controller)?-\d+)",
+    r"data-\d+-(?P<broker>(?!.*minio).+-.+-\d+)",
+    r"data-(?P<broker>.+-(brokers?|controllers?|dual-role|pool-[a-z])-\d+)",
 )
+claim = partial(broker, labels={"disk": "{persistentvolumeclaim}"})
 mount = partial(
     broker, when={"mountpoint": r"(?!.*/kubelet/).*kafka.*"}, labels={"disk": "{mountpoint}"}
 )
 DISKS = [
-    claim("kubelet_volume_stats_available_bytes", signal=Broker.DISK_FREE_BYTES),
-    claim("kubelet_volume_stats_capacity_bytes", signal=Broker.DISK_SIZE_BYTES),
+    *(
+        claim(
+            f"kubelet_volume_stats_{which}_bytes",
+            signal=signal,
+            when={"persistentvolumeclaim": name},
+        )
+        for which, signal in (
+            ("available", Broker.DISK_FREE_BYTES),
+            ("capacity", Broker.DISK_SIZE_BYTES),
+        )
+        for name in KAFKA_CLAIMS
+    ),
     mount("node_filesystem_avail_bytes", signal=Broker.DISK_FREE_BYTES),
     mount("node_filesystem_size_bytes", signal=Broker.DISK_SIZE_BYTES),
 ]
@@ -79,5 +114,6 @@ TABLES = {
     "Kafka purgatories": PURGATORY,
     "OpenTelemetry JMX": OPENTELEMETRY,
     "kafka_exporter, on brokers": KAFKA_EXPORTER,
+    "Redpanda's brokers": REDPANDA,
     "Broker disks": DISKS,
 }

@@ -64,13 +64,16 @@ NAMESPACES = {"AWS/SQS": SQS, "AWS/Kafka": MSK}
 def statistics_for(row: MetricRow) -> tuple[str, ...]:
     """The statistics that mean what the row says, best first.
 
-    The average of a count is per API call, and the sum of a level grows with the period.
+    The average of a count is per API call. The sum of a level grows with the period, which only
+    for SQS, with its one reading a minute, can be divided out.
     """
     if row.form == Form.COUNT:
         return ("sum",)
     if row.signal == Broker.ACTIVE_CONTROLLERS:
         # Each broker adds a 0 or a 1 to one series, so its average is one over their number.
         return ("maximum",)
+    if row.system == System.SQS:
+        return ("maximum", "average", "sum")
     is_mean = row.form == Form.RATE or "quantile" in row.labels
     return ("average", "maximum") if is_mean else ("maximum", "average")
 
@@ -82,6 +85,8 @@ def _exported() -> Iterator[MetricRow]:
                 named = replace(row, name=f"{namespace}_{row.name}_{statistic}")
                 if row.form == Form.COUNT:
                     yield replace(named, form=Form.SCRAPED)
+                elif statistic == "sum":
+                    yield replace(named, form=Form.SUMMED, instance=statistic, rank=1)
                 elif row.system == System.SQS:
                     yield replace(named, instance=statistic)  # copies, so the greater counts
                 else:

@@ -1,4 +1,4 @@
-"""Sidekiq's three exporters."""
+"""Sidekiq's exporters, and GitLab's own metrics of it."""
 
 from functools import partial
 
@@ -76,6 +76,36 @@ STRECH = [
         instance="",
     ),
 ]
+# gitlab-exporter has gauges of nearly the same names, by job class and with no queue.
+_IN_A_QUEUE = {"queue": ".+"}
+_OF_A_PROCESS = {"process": "{instance|pod}", "pid": "{pid}"}
+GITLAB = [
+    # A scheduled job is counted again, as immediate, when it is due.
+    per_kind(
+        "sidekiq_enqueued_jobs_total",
+        signal=Queue.ARRIVED,
+        when=_IN_A_QUEUE | {"scheduling": "(immediate)?"},
+    ),
+    per_kind("sidekiq_jobs_completion_seconds_count", signal=Queue.FINISHED),
+    per_kind("sidekiq_jobs_completion_count", signal=Queue.FINISHED),
+    per_kind("sidekiq_jobs_completion_seconds_sum", signal=Queue.WORK_SECONDS),
+    per_kind("sidekiq_jobs_dead_total", signal=Queue.DIED),
+    per_queue(
+        "sidekiq_running_jobs",
+        signal=Queue.RUNNING,
+        labels=KIND | _OF_A_PROCESS,
+        when=_IN_A_QUEUE,
+        instance="",
+    ),
+    per_process("sidekiq_concurrency", signal=Queue.WORKERS, labels=_OF_A_PROCESS),
+    named_queue("sidekiq_queue_size", signal=Queue.WAITING),
+    counted_in_redis("sidekiq_jobs_processed_total", signal=Queue.FINISHED),
+    overall("sidekiq_jobs_retry_size", signal=Queue.RETRYING),
+    overall("sidekiq_jobs_scheduled_size", signal=Queue.DELAYED),
+    overall("sidekiq_jobs_dead_size", signal=Queue.DEAD),
+    overall("sidekiq_workers_size", signal=Queue.RUNNING),
+    overall("sidekiq_processes_size", signal=Queue.PROCESSES),
+]
 
 TABLES = {
     "yabeda-sidekiq": YABEDA,
@@ -84,4 +114,5 @@ TABLES = {
         *(replace(row, name=f"ruby_{row.name}") for row in PROMETHEUS_EXPORTER),
     ],
     "sidekiq-prometheus-exporter": STRECH,
+    "GitLab and gitlab-exporter": GITLAB,
 }

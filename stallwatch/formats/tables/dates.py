@@ -26,6 +26,10 @@ _SPELLINGS = [
         rf"{_NAME} (?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
 ]
+# As `date` prints it, with the year last.
+_UNIX_DATE = re.compile(
+    r"[a-z]{3},? ([a-z]{3} +\d\d?|\d\d? [a-z]{3}) (\d\d?:.{2,22}) (\d{4})", re.I
+)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-][\d:]{2,5})?")
 _EPOCH = re.compile(r"\d{9,19}(\.\d+)?|\d\.\d+[eE]\+?\d\d?")
 _ROUNDED_EPOCH = re.compile(r"\d[.,]\d{1,5}E\+(09|1\d)")
@@ -37,6 +41,15 @@ _SERIAL_ZERO = datetime(1899, 12, 30)
 
 def looks_like_time(cell: str) -> bool:
     return bool(_EPOCH.fullmatch(cell) or _match(cell))
+
+
+def time_in(line: str) -> str | None:
+    """The time that a line of a log consists of, bar a label before it and rules around it."""
+    if len(line) > 100:
+        return None
+    cell = _UNIX_DATE.sub(r"\1 \3 \2", " ".join(line.split())).strip("-=#*[] ")
+    tails = (cell[word.start() :] for word in re.finditer(r"(?<!\S)\w", cell))
+    return cell if _EPOCH.fullmatch(cell) else next(filter(_match, tails), None)
 
 
 def _match(cell: str) -> re.Match[str] | None:
@@ -52,6 +65,11 @@ class Dates:
 
     def read(self, cell: str) -> float:
         return self.readings(cell)[0]
+
+    def read_after(self, cell: str, previous: float | None) -> float:
+        """In the hour that clocks repeat, the reading that does not go back."""
+        earlier, later = self.readings(cell)
+        return earlier if previous is None or earlier > previous else later
 
     def readings(self, cell: str) -> tuple[float, float]:
         """The earlier and later meaning, which differ in the hour that clocks repeat."""
@@ -98,10 +116,9 @@ class Dates:
         if parts["half"]:
             hour = hour % 12 + 12 * (parts["half"][0] in "pP")
         if (zone := (parts["zone"] or "").upper()) not in ("", "Z", "UTC", "GMT"):
-            raise UserError(
-                f"the zone {zone} has several meanings: export with offsets, "
-                "or without zones and give --timezone"
-            )
+            if not self._context.settings.timezone:
+                raise UserError(f"the zone {zone} has several meanings: say which with --timezone")
+            zone = ""
         date = f"{('20' + parts['year'])[-4:]}-{month:0>2}-{day:0>2}"
         clock = (
             f"{hour:02}:{parts['minute'] or '00'}:{parts['second'] or '00'}{parts['part'] or ''}"

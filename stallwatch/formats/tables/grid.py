@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from stallwatch.formats.context import Context
-from stallwatch.formats.limits import MAX_RECORD_BYTES, BadRecordError
+from stallwatch.formats.limits import MAX_COLUMNS, MAX_RECORD_BYTES, BadRecordError
 
 HEADER_WITHIN = 50  # rows
 _SEPARATORS = "\t;|,"  # a comma is the likeliest to mean something else, so it loses a tie
@@ -54,6 +54,8 @@ def rows_of(text: str, separator: str, context: Context) -> Iterator[Row]:
     line = 1
     try:
         for raw in reader:
+            if len(raw) > MAX_COLUMNS:
+                raise BadRecordError(f"over the limit of {MAX_COLUMNS:,} columns")
             cells = [cell.strip() for cell in raw]
             if (first := next(filter(None, cells), "")) and not _DECORATION.fullmatch(first):
                 yield Row(line, cells)

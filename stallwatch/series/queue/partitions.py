@@ -133,9 +133,9 @@ def _by_partition(piece: Slice, signal: str) -> dict[str, float]:
 def _finest(shape: Shape) -> dict[str, dict[str, list[int]]]:
     """By signal, the finest that are reported of `topic/partition`, `topic/` and `/`."""
     finest = {}
-    for signal in (Queue.WAITING, Queue.COMMITTED_OFFSET, Queue.END_OFFSET):
+    detailed = set()  # kept from one signal to the next: a sum of lag beside commits counts twice
+    for signal in (Queue.COMMITTED_OFFSET, Queue.WAITING, Queue.END_OFFSET):
         places: dict[str, list[int]] = {}
-        detailed = set()
         for column in shape.columns.get(signal, ()):
             topic, partition = column.labels.get("topic", ""), column.labels.get("partition", "")
             places.setdefault(f"{topic}/{partition}", []).append(column.place)

@@ -3,9 +3,11 @@
 import logging
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,7 +18,7 @@ from stallwatch.formats.names.cloudwatch import SQS, statistics_for
 from stallwatch.io.drivers import driver
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
-from stallwatch.schemas.records import Record, Sample
+from stallwatch.schemas.records import Record
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.sources.aws.cloudwatch import (
     KEPT_FOR,
@@ -45,7 +47,6 @@ log = logging.getLogger(__name__)
 
 DISCOVER_EVERY = 10 * MINUTE
 _REFUSALS = ("AccessDenied", "InvalidClientTokenId", "Signature", "ExpiredToken", "Unrecognized")
-_KEYS = {"sum": "sum", "maximum": "max", "average": "average"}
 
 
 class Sqs(Poller):
@@ -130,7 +131,15 @@ class Sqs(Poller):
         return points + self._cloudwatch.points(rest, start, end)
 
     def _samples(self, points: list[Point]) -> list[Record]:
-        return [sample for point in points if (sample := self._sample(*point))]
+        series = defaultdict(list)
+        for metric, ts, value in points:
+            series[metric].append((ts, value))
+        records: list[Record] = []
+        for (namespace, name, dimensions, _), own in series.items():
+            records += self.decoder.cloudwatch(
+                f"{namespace} {name}", dict(dimensions), self.cluster, own
+            )
+        return sorted(records, key=attrgetter("ts"))
 
     def _resumed(self, earliest: float) -> float:
         return max(earliest, float(self.cursor["until"]) - LOOK_BACK)
@@ -202,13 +211,6 @@ class Sqs(Poller):
         row = self._mapper.row_for(f"{namespace} {name}", Labels(dimensions))
         which = tuple(dimensions.items())
         return Metric(namespace, name, which, statistics_for(row)[0]) if row else None
-
-    def _sample(self, metric: Metric, ts: float, value: float) -> Sample | None:
-        namespace, name, dimensions, statistic = metric
-        statistics = {_KEYS[statistic]: value}
-        return self.decoder.cloudwatch(
-            namespace, name, dict(dimensions), self.cluster, ts, statistics
-        )
 
     @contextmanager
     def _mistakes(self) -> Iterator[None]:
