@@ -34,13 +34,13 @@ lock: | $(BIN)/python
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file $(LOCK) $(LOCK_ARGS)
 
-lab: $(VENV)/.dev
-	@rigs/install-servers burrow ruby-activerecord ruby-pg
+lab: $(VENV)/.dev build/celery-exporter/.installed
+	@rigs/install-servers burrow rabbitmq-server ruby-activerecord ruby-pg
 	$(BIN)/python -m lab run $(NAME)
 
-# River and a Kubernetes control plane, which take too long to install for CI.
+# RabbitMQ, River and a Kubernetes control plane, which take too long to install for CI.
 lab-checks: $(VENV)/.dev
-	@rigs/install-servers
+	@rigs/install-servers rabbitmq-server
 	$(BIN)/pytest lab/checks
 
 lab-score: $(VENV)/.dev
@@ -50,6 +50,11 @@ lab-score: $(VENV)/.dev
 # Some rows, or smaller: make bench ROWS="hour growth" SIZE=0.1
 bench: $(VENV)/.dev build/quix/.installed
 	@$(BIN)/python -m benchmarks.speed --size $(or $(SIZE),1) $(ROWS)
+
+build/celery-exporter/.installed: | $(BIN)/python
+	@$(BIN)/python -m venv $(@D)
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check prometheus-exporter-celery==0.11.2
+	@touch $@
 
 build/quix/.installed: | $(BIN)/python
 	@$(BIN)/python -m venv $(@D)

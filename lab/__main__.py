@@ -11,6 +11,7 @@ from lab.experiments import (  # noqa: F401 (they register)
     job_libraries,
     job_table,
     sidekiq,
+    task_queues,
 )
 from lab.labels import write_label
 from lab.pack import pack

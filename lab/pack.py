@@ -15,7 +15,7 @@ from lab.recording import Recording, json_lines
 
 # Chosen by subject, not by what stallwatch makes of them, and the same for every experiment.
 KEPT_FAMILIES = re.compile(
-    r"activerecord_|kafka_(log_logmanager_offlinelog|server_(replicamanager|delayedoperation)"
+    r"activerecord_|celery_(?!.*_(bucket|created)$)|kafka_(log_logmanager_offlinelog|server_(replicamanager|delayedoperation)"
     r"|server_brokertopicmetrics_(bytes|(failed|total)(produce|fetch))"
     r"|controller_(controllerstats_unclean|\w+_(active|fenced|offline|newactive|timedout))"
     r"|network_requestmetrics_(requests_|totaltimems_count|(?!throttle)[a-z]+timems$))"

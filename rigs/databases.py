@@ -36,6 +36,20 @@ def redis() -> Iterator[Database]:
 
 
 @contextmanager
+def sentinel(service: str, primary_port: int, password: str) -> Iterator[int]:
+    """Yields its port."""
+    server, port = program("redis-server", "redis-server"), free_port()
+    with scratch("sentinel") as folder:
+        (folder / "sentinel.conf").write_text(
+            f"bind {HOST}\nport {port}\nrequirepass {password}\n"
+            f"sentinel monitor {service} {HOST} {primary_port} 1\n"
+        )
+        command = [server, folder / "sentinel.conf", "--sentinel"]
+        with Process(command, folder / "sentinel.log", lambda: listening(port)):
+            yield port
+
+
+@contextmanager
 def postgres() -> Iterator[Database]:
     versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     tools = Path(program("initdb", "postgresql", *versions)).parent

@@ -34,7 +34,12 @@ from stallwatch.detectors.queue import (
     unregistered_kind,
     workers_stuck,
 )
-from stallwatch.detectors.resource import memory_cliff, pool_exhausted, redis_saturated
+from stallwatch.detectors.resource import (
+    memory_cliff,
+    pool_exhausted,
+    publishers_blocked,
+    redis_saturated,
+)
 
 CAUSES = (
     # Without data, nothing else can be said.
@@ -77,6 +82,7 @@ CAUSES = (
     memory_cliff.CAUSE,
     pool_exhausted.CAUSE,
     redis_saturated.CAUSE,
+    publishers_blocked.CAUSE,
     # Any other series.
     unusual_metric.CAUSE,
     # A diagnosis says more than a broken rule does.

@@ -12,6 +12,7 @@ WHAT: dict[str, str] = {
     System.WORKER: "Worker",
     System.DATABASE: "Database",
     System.REDIS: "Redis",
+    System.RABBITMQ_NODE: "RabbitMQ node",
 }
 SELF_REPORTING = (System.SIDEKIQ, System.JOBS, System.KAFKA)  # the data can die with the work
 
@@ -24,7 +25,19 @@ class Silence(Symptom):
 
 def diagnose(case: Case) -> Verdict | None:
     found = case.symptom(Silence)
-    return silent(case, found) if found else None
+    return silent(case, found) if found and not _was_deleted(case, found) else None
+
+
+def _was_deleted(case: Case, found: Silence) -> bool:
+    """RabbitMQ lists every queue that it has, so one that goes while others stay was deleted."""
+    if case.system != System.RABBITMQ:
+        return False
+    later = found.since + max(case.policy.pause / 2, 1.5 * (found.expected or 0))
+    return any(
+        (silence.since if (silence := Silence.of(report)) else report.at) > later
+        for system in (System.RABBITMQ, System.RABBITMQ_NODE)
+        for report in case.cluster.get(system, {}).values()
+    )
 
 
 def silent(case: Case, found: Symptom) -> Verdict:
@@ -52,7 +65,8 @@ CAUSE = CauseSpec(
     runbook="""
 A warning. A subject that was active in its last ten minutes has reported nothing for five minutes,
 or three and a half of its intervals if that is longer. An idle queue may be asleep, as SQS's metrics
-go, or deleted, and does not page.
+go, or deleted, and does not page. Nor does a RabbitMQ queue that vanishes while the broker goes on
+reporting, as an auto-delete queue does. A node that is lost pages for its queues.
 
 1. Check the collector, exporter or shipper that carries the data.
 2. For Sidekiq, job events and Kafka, check the processes too: their data stops when they do.

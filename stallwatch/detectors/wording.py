@@ -87,6 +87,44 @@ WORDS: dict[str, dict[str, str]] = {
         "dead_letters": "These jobs have a failed_at: clear it and attempts to run one again.",
         "under_capacity": "Each worker runs one job at a time, so add worker processes.",
     },
+    "rq": {
+        "consumers_stopped": "Check that `rq info` lists a worker for this queue, and that none "
+        "is suspended: `rq resume` wakes those.",
+        "workers_stuck": "`rq info` shows the busy workers. send_stop_job_command() ends a job, "
+        "and job_timeout bounds the next.",
+        "processing_failures": "The tracebacks are in the queue's FailedJobRegistry. After the "
+        "fix, `rq requeue` runs those jobs again.",
+        "under_capacity": "Each worker runs one job at a time: add some, as with `rq worker-pool`.",
+    },
+    "bullmq": {
+        "consumers_stopped": "Check that a Worker runs with this queue's name and prefix, and "
+        "that the queue is not paused: queue.resume() undoes that.",
+        "workers_stuck": "Look for a blocked event loop, or a promise that never settles: BullMQ "
+        "has no time-out. After a restart, its stalled jobs run again by themselves.",
+        "processing_failures": "queue.getFailed() has each failedReason. After the fix, "
+        "queue.retryJobs() runs those jobs again.",
+        "under_capacity": "Raise the Worker's concurrency if its jobs wait on I/O, and check its "
+        "limiter. Otherwise add processes.",
+    },
+    "celery": {
+        "consumers_stopped": "Check that `celery inspect active_queues` shows a worker with this "
+        "queue, as given with -Q.",
+        "workers_stuck": "`celery inspect active` shows the tasks that hang, and a worker that "
+        "does not reply is frozen. task_time_limit ends the next.",
+        "processing_failures": "The workers log each traceback. A failed task is acknowledged "
+        "and gone, so send it again after the fix.",
+        "under_capacity": "Raise --concurrency, or at once with `celery control pool_grow`.",
+    },
+    "rabbitmq": {
+        "consumers_stopped": "`rabbitmqctl list_consumers` shows who consumes. The broker's log "
+        "says why a channel was closed, as by consumer_timeout.",
+        "workers_stuck": "A consumer that holds its whole prefetch gets no more until it "
+        "acknowledges. Closing its connection requeues what it holds.",
+        "processing_failures": "Messages are rejected or requeued. A quorum queue's delivery "
+        "limit and a dead letter exchange end such a loop.",
+        "under_capacity": "If the queue's consumer capacity is low while the consumers idle, "
+        "raise their prefetch first.",
+    },
 }
 
 

@@ -152,7 +152,7 @@ class Context:
             if -MAX_VALUE < value < MAX_VALUE:
                 self.out.append(Sample(ts, named.series, value))
         elif 0 <= value < MAX_VALUE:
-            if not named.outranked:
+            if not named.outranked and (value or not named.skip_zero):
                 self.out.append(Sample(ts, named.series, value * named.scale))
         elif -MAX_VALUE < value < 0 and named.series.subject.system == System.METRIC:
             self.out.append(Sample(ts, named.series, value))

@@ -13,7 +13,7 @@ from stallwatch.schemas.errors import UserError
 _LOGIN = re.compile(r"(?<=://)((?:(?!\?\w+=).)*)@", re.DOTALL)
 # Any other option may be a token. These tell two sources on one server apart.
 _SHOWN = (
-    *("cluster", "table", "namespace", "queues", "groups", "msk"),
+    *("cluster", "table", "namespace", "queues", "groups", "msk", "vhost"),
     *("tenant", "match", "target", "query", "name"),
 )
 _SECRET = re.compile(r"pass|secret|token$|key$|auth|sig", re.IGNORECASE)

@@ -51,6 +51,8 @@ class MetricRow(Struct, frozen=True, forbid_unknown_fields=True):
     """Regular expressions that labels must match whole. Named groups become labels."""
     scale: Annotated[float, Meta(ge=0)] = 1.0
     """Multiplies each value. Times are seconds, except in signals that end in `_ms`."""
+    skip_zero: bool = False
+    """Drop a value of 0, for a counter that is printed even where nothing counts."""
     rank: int = 0
     """Of the rows that turn out to feed one signal of one instance, the lowest rank is kept."""
 

@@ -21,17 +21,20 @@ class System(StrEnum):
     JOBS = "jobs"
     RABBITMQ = "rabbitmq"
     CELERY = "celery"
+    RQ = "rq"
+    BULLMQ = "bullmq"
     GROUP = "consumer_group"
     KAFKA = "kafka"
     WORKER = "worker"
     DATABASE = "database"
     REDIS = "redis"
+    RABBITMQ_NODE = "rabbitmq_node"
     MONITOR = "stallwatch"
     METRIC = "metric"  # one series that no table row explains, but that the user wants watched
     OTHER = "other"  # the rest of those; nothing watches them
 
 
-RESOURCES = (System.WORKER, System.DATABASE, System.REDIS)
+RESOURCES = (System.WORKER, System.DATABASE, System.REDIS, System.RABBITMQ_NODE)
 NOT_QUEUES = (*RESOURCES, System.KAFKA, System.MONITOR, System.METRIC)
 
 

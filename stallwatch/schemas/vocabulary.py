@@ -102,6 +102,9 @@ class Resource:
     MAX_CONNECTIONS = "max_connections"
     CPU_SECONDS = "cpu_seconds"  # events, of Redis; labels `mode` and `thread` ("main" or "all")
     COMMANDS = "commands"  # events, of Redis
+    MEMORY_ALARM = "memory_alarm"  # 1 while a RabbitMQ node blocks publishers for it
+    DISK_ALARM = "disk_alarm"  # likewise
+    DISK_LIMIT_BYTES = "disk_limit_bytes"  # the `disk_free_bytes` below which it does
 
 
 class Monitor:

@@ -4,8 +4,9 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from stallwatch.schemas.plumbing import is_plumbing
 from stallwatch.schemas.policy import Policy
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import Subject, System
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.series.queue.names import dead_letter_source, promised_wait
 
@@ -14,6 +15,8 @@ def policy_for(subject: Subject, settings: Settings) -> Policy:
     policy = settings.defaults
     if promise := promised_wait(subject.name):
         policy = replace(policy, objective=promise, critical_after=None)
+    if subject.system in (System.RABBITMQ, System.CELERY) and is_plumbing(subject.name):
+        policy = replace(policy, ignore=True)
     for override in settings.subjects:
         if matches(subject, override):
             labels = policy.labels | override.values.get("labels", {})

@@ -176,7 +176,7 @@ class SubjectState(Struct, gc=False):
         if self.findings or not well or troubled_since is not None:
             self.only_new = self.unwell == self.reported == -inf and not self.findings
             self.unwell = now
-        elif now < self.reported + history.report_every(policy):
+        elif now < self.reported + self._report_every(policy):
             # An incident resolves by the reports that follow it.
             recovery = 0 if self.only_new else policy.resolve_after + SLOWEST_INTERVAL
             if self.reported > self.unwell + recovery:
@@ -186,6 +186,11 @@ class SubjectState(Struct, gc=False):
         return Report(
             self.subject, at, self.findings, vitals, well, troubled_since, self.labels, restate
         )
+
+    def _report_every(self, policy: Policy) -> float:
+        if self.subject.system in (System.RABBITMQ, System.RABBITMQ_NODE):
+            return policy.pause  # its reports show that a queue which vanished was deleted
+        return self.history.report_every(policy)
 
     def _report_silence(self, now: float, policy: Policy, shared: SharedSignals) -> Report | None:
         finding = silence.detect(self.aligner, self.history, now - self.heard, policy, shared)

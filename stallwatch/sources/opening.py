@@ -19,8 +19,12 @@ MODULES = {
     "prometheus+https": "prometheus.source",
     "http": "prometheus.scrape",
     "https": "prometheus.scrape",
-    "redis": "redis.sidekiq",
-    "rediss": "redis.sidekiq",
+    "redis": "redis.source",
+    "rediss": "redis.source",
+    "redis+sentinel": "redis.source",
+    "rediss+sentinel": "redis.source",
+    "rabbitmq+http": "rabbitmq.source",
+    "rabbitmq+https": "rabbitmq.source",
     "postgresql": "sql.source",
     "postgres": "sql.source",
     "mysql": "sql.source",
@@ -28,7 +32,7 @@ MODULES = {
     "sqlite": "sql.source",
     "sqs": "aws.sqs",
 }
-NAMED_BY_URL = ("redis.sidekiq", "sql.source", "kafka.groups")
+NAMED_BY_URL = ("redis.source", "rabbitmq.source", "sql.source", "kafka.groups")
 
 Estimator = Callable[[str, Settings, Decoder, Trial], Generator[Estimate, None, None]]
 

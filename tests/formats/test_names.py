@@ -22,6 +22,15 @@ ruby_sidekiq_failed_jobs_total{queue="q",job_name="A"} sidekiq q failed total
 sidekiq_queue_latency_seconds{name="q"} sidekiq q oldest_age level
 rabbitmq_queue_messages_unacked{vhost="/",queue="q"} rabbitmq q running level
 rabbitmq_detailed_queue_messages_ready{vhost="shop",queue="q"} rabbitmq shop/q waiting level
+rabbitmq_queue_messages_published_total{queue_vhost="a",queue="q"} rabbitmq a/q arrived total
+rabbitmq_channel_messages_delivered_total{vhost="/",queue="q"} rabbitmq q succeeded total
+rabbitmq_detailed_queue_messages_acked_total{vhost="a",queue="q"} rabbitmq a/q succeeded total
+rabbitmq_detailed_queue_exchange_messages_published_total{queue="q"} rabbitmq q arrived total
+rabbitmq_alarms_memory_used_watermark{instance="mq:15692"} rabbitmq_node mq:15692 memory_alarm level
+rq_jobs{queue="q",status="queued"} rq q waiting level
+rq_workers_failed_total{name="w",queues="q"} rq q failed total
+bullmq_job_count{queue="q",state="prioritized"} bullmq q waiting level
+bullmq_job_completed_total{queue="q"} bullmq q succeeded total
 celery_task_sent_total{queue_name="q",name="a"} celery q arrived total
 celery_tasks_total{queue="q",state="RETRY"} celery q failed total
 kafka_consumergroup_group_lag_seconds{group="g"} consumer_group g oldest_age level
@@ -255,3 +264,13 @@ def test_brokers_named_as_entities_are_one_cluster():
     read = Read(lines(line | {"entity": "broker-1"}, line | {"entity": "broker-2"}))
     assert len({sample.subject for sample in read.known}) == 1
     assert [sample.series.instance for sample in read.known] == ["broker-1", "broker-2"]
+
+
+def test_an_rq_worker_with_several_queues_counts_for_all_queues():
+    assert series_of('rq_workers_success_total{name="w",queues="a,b"}').subject.name == ALL_QUEUES
+
+
+def test_bullmqs_counters_are_unknown_while_its_metrics_are_off():
+    line = {"timestamp": "2026-03-15T10:00:00Z", "name": "bullmq_job_completed_total"}
+    line |= {"labels": {"queue": "q"}, "value": "0"}
+    assert Read(lines(line, line, line, line | {"value": "5"})).points == [("q", "succeeded", 0, 5)]

@@ -162,7 +162,9 @@ def _by_prefix(lines: Iterable[Line], context: Context) -> Line | None:
             else:
                 value = float(point.value)  # type: ignore[arg-type]
                 adapted += 1
-            if 0.0 <= value < MAX_VALUE and not (named.unknown or named.outranked):
+            if 0.0 <= value < MAX_VALUE and not (
+                named.unknown or named.outranked or named.skip_zero
+            ):
                 append(Sample(ts, named.series, value * named.scale))
             else:
                 context.add(named, ts, value)

@@ -29,6 +29,7 @@ from stallwatch.schemas.input import Input, MetricRow
 from stallwatch.schemas.records import (
     ALL_QUEUES,
     DEFAULT_CLUSTER,
+    RESOURCES,
     Form,
     Series,
     Subject,
@@ -49,6 +50,7 @@ class Named(Struct, gc=False):
 
     series: Series
     scale: float = 1.0
+    skip_zero: bool = False
     unknown: bool = False  # no row explains it
     outranked: bool = False  # a better spelling of the same thing has turned up
     statistics: tuple[str, ...] = ANY_STATISTIC  # those of CloudWatch that will do, best first
@@ -149,7 +151,8 @@ class Mapper:
             subject = Subject(subject.system, subject.cluster, _address(subject.name, labels))
         series = Series(_interned(subject), str(row.signal), form, instance, _sorted(parts))
         self._heed_namespace(series, labels)
-        return self._ranked(Named(series, row.scale, statistics=statistics_for(row)), row.rank)
+        named = Named(series, row.scale, row.skip_zero, statistics=statistics_for(row))
+        return self._ranked(named, row.rank)
 
     def _heed_namespace(self, series: Series, labels: Labels) -> None:
         """Within a named cluster, an exporter may run in another namespace than its workers.
@@ -212,7 +215,7 @@ def _is_fixed(row: MetricRow, label: str, value: str) -> bool:
 def _unnamed(system: str, cluster: str) -> str:
     if system == System.KAFKA:
         return cluster
-    return str(system) if system in (System.DATABASE, System.REDIS, System.WORKER) else ALL_QUEUES
+    return str(system) if system in RESOURCES else ALL_QUEUES
 
 
 def _address(value: str, labels: Labels) -> str:

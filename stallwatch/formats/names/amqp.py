@@ -6,9 +6,13 @@ from msgspec.structs import replace
 
 from stallwatch.schemas.input import MetricRow
 from stallwatch.schemas.records import Form, System
-from stallwatch.schemas.vocabulary import Queue
+from stallwatch.schemas.vocabulary import Broker, Queue, Resource
 
 rabbit = partial(MetricRow, system=System.RABBITMQ, subject="{queue}")
+counted = partial(rabbit, form=Form.TOTAL)
+node = partial(
+    MetricRow, system=System.RABBITMQ_NODE, subject="{rabbitmq_node|pod|instance}", instance=""
+)
 celery = partial(MetricRow, system=System.CELERY, subject="{queue_name|queue}")
 # Every copy of a Celery exporter hears the same events, so the worker is the instance.
 task = partial(
@@ -21,11 +25,30 @@ RABBITMQ = [
     rabbit("rabbitmq_queue_messages_unacked", signal=Queue.RUNNING),
     rabbit("rabbitmq_queue_messages_unacknowledged", signal=Queue.RUNNING),
     rabbit("rabbitmq_queue_consumers", signal=Queue.WORKERS),
-    rabbit("rabbitmq_queue_messages_published_total", signal=Queue.ARRIVED, form=Form.TOTAL),
-    rabbit("rabbitmq_channel_messages_acked_total", signal=Queue.SUCCEEDED, form=Form.TOTAL),
-    rabbit("rabbitmq_channel_messages_delivered_ack_total", signal=Queue.STARTED, form=Form.TOTAL),
+    counted("rabbitmq_queue_messages_published_total", signal=Queue.ARRIVED),
+    counted("rabbitmq_channel_messages_acked_total", signal=Queue.SUCCEEDED),
+    counted("rabbitmq_channel_messages_delivered_ack_total", signal=Queue.STARTED),
+    counted("rabbitmq_channel_get_ack_total", signal=Queue.STARTED, labels={"by": "get"}),
+    # A message that needs no acknowledgement is done once it is delivered.
+    counted(
+        "rabbitmq_channel_messages_delivered_total", signal=Queue.SUCCEEDED, labels={"by": "push"}
+    ),
+    counted("rabbitmq_channel_get_total", signal=Queue.SUCCEEDED, labels={"by": "get"}),
 ]
-_IN_VHOST = {"vhost": "(?!/$).+"}
+# Newer versions count by queue too. Only the detailed endpoint gives these without the others.
+BY_QUEUE = [
+    replace(row, name=row.name.replace("queue_", "queue_exchange_").replace("channel_", "queue_"))
+    for row in RABBITMQ
+    if row.form
+]
+NODE = [
+    node("rabbitmq_process_resident_memory_bytes", signal=Resource.MEMORY_BYTES),
+    node("rabbitmq_resident_memory_limit_bytes", signal=Resource.MEMORY_LIMIT_BYTES),
+    node("rabbitmq_alarms_memory_used_watermark", signal=Resource.MEMORY_ALARM),
+    node("rabbitmq_disk_space_available_bytes", signal=Broker.DISK_FREE_BYTES),
+    node("rabbitmq_disk_space_available_limit_bytes", signal=Resource.DISK_LIMIT_BYTES),
+    node("rabbitmq_alarms_free_disk_space_watermark", signal=Resource.DISK_ALARM),
+]
 
 CELERY_EXPORTER = [
     celery("celery_queue_length", signal=Queue.WAITING),
@@ -69,16 +92,31 @@ OLDER_CELERY = [
     task("celery_tasks", signal=Queue.FAILED, when={"state": "FAILURE"}),
 ]
 
+
+def _in_any_vhost(row: MetricRow) -> list[MetricRow]:
+    """A queue outside the default virtual host is known as VHOST/QUEUE."""
+    labels = ("vhost", "queue_vhost") if row.signal == Queue.ARRIVED else ("vhost",)
+    named = [
+        replace(row, subject=f"{{{each}}}/{{queue}}", when={each: "(?!/$).+"}) for each in labels
+    ]
+    return [*named, row]
+
+
+def _detailed(row: MetricRow) -> MetricRow:
+    return replace(row, name=row.name.replace("rabbitmq_", "rabbitmq_detailed_"))
+
+
 TABLES = {
     "RabbitMQ": [
-        replace(variant, name=row.name.replace("rabbitmq_", prefix))
-        for prefix in ("rabbitmq_", "rabbitmq_detailed_")
-        for row in RABBITMQ
-        for variant in (
-            replace(row, subject="{vhost}/{queue}", when=_IN_VHOST),
+        *(variant for row in RABBITMQ for variant in _in_any_vhost(row)),
+        *(
+            variant
+            for row in RABBITMQ + BY_QUEUE
             # The detailed endpoint also prints a 0 for no queue at all.
-            replace(row, when={"queue": ".+"}) if "detailed" in prefix else row,
-        )
+            for variant in _in_any_vhost(replace(_detailed(row), when={"queue": ".+"}))
+        ),
+        *NODE,
+        *map(_detailed, NODE),
     ],
     "celery-exporter": CELERY_EXPORTER,
     "Flower": FLOWER,

@@ -1,161 +1,213 @@
-"""Sidekiq's queues and processes, read from its Redis with read commands alone."""
+"""Sidekiq 6 to 8. No structure here has a field for a job's arguments."""
 
-import re
-import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from stallwatch.io.drivers import driver
-from stallwatch.schemas.records import ALL_QUEUES, Form, Record, Sample, Series, Subject, System
+from msgspec import Struct, field
+
+from stallwatch.schemas.records import ALL_QUEUES, DEFAULT_QUEUE, Form, System
 from stallwatch.schemas.vocabulary import Queue, Resource
-from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import CONNECT_TIMEOUT, READ_TIMEOUT, Poller, ReadRequest, read_once
-from stallwatch.sources.redis.sidekiq_store import Process, Store
-
-Labels = tuple[tuple[str, str], ...]
+from stallwatch.sources.redis.library import (
+    Library,
+    Reading,
+    age,
+    answers,
+    ask,
+    members,
+    number,
+    parse,
+)
 
 RETRY_SET_EVERY = 30.0
-
-_REDIS_INFO: dict[str, tuple[str, Form, Labels]] = {
-    "used_memory": (Resource.MEMORY_BYTES, Form.LEVEL, ()),
-    "maxmemory": (Resource.MEMORY_LIMIT_BYTES, Form.LEVEL, ()),
-    "total_commands_processed": (Resource.COMMANDS, Form.TOTAL, ()),
-    **{
-        f"used_cpu_{mode}{suffix}": (
-            Resource.CPU_SECONDS,
-            Form.TOTAL,
-            (("mode", mode), ("thread", thread)),
-        )
-        for mode in ("sys", "user")
-        for suffix, thread in (("", "all"), ("_main_thread", "main"))
-    },
-}
+RETRY_SLICES, RETRY_SLICE, RETRY_BYTES = 20, 25, 2_000_000
+MOST_FAILING_KINDS = 50
 
 
-class Sidekiq(Poller):
-    def __init__(self, request: ReadRequest) -> None:
-        super().__init__(request, interval=10)  # Sidekiq's own heartbeat
-        address = self.address
-        self._redis = driver(address, "redis", "sidekiq")
-        self._database = address.path.strip("/") or "0"
-        if not self._database.isdecimal():
-            raise address.mistake("the path must be a database's number, such as /0")
-        self._server = f"{address.host}:{address.port(6379)}"
-        secure = address.scheme == "rediss"
-        self._client = self._redis.Redis(
-            host=address.host,
-            port=address.port(6379),
-            db=int(self._database),
-            username=address.user or None,
-            password=address.password or None,
-            ssl=secure,
-            ssl_ca_certs=(address.take("ca_file") or None) if secure else None,
-            ssl_cert_reqs="none" if secure and address.take("verify") == "none" else "required",
-            socket_connect_timeout=CONNECT_TIMEOUT,
-            socket_timeout=READ_TIMEOUT,
-            retry=self._redis.retry.Retry(self._redis.backoff.NoBackoff(), 0),
-            protocol=2,
-        )
-        self._store = Store(self._client, address.take("namespace"))
-        address.refuse_unknown_options()
+class _Job(Struct):
+    queue: str = DEFAULT_QUEUE
+    kind: str = field(default="", name="class")
+    wrapped: str | None = None  # the real class, under Active Job
+    error_class: str | None = None
+    enqueued_at: Any = None
+
+
+class _Work(Struct):
+    queue: str
+    run_at: Any = None
+
+
+class _Capsule(Struct):
+    concurrency: float
+    weights: dict[str, Any]
+
+
+class _Capsules(Struct):  # from 8.0.9
+    capsules: dict[str, _Capsule]
+
+
+class _Queues(Struct):  # due to go in 9.0
+    queues: list[str]
+
+
+class _Concurrency(Struct):  # until 8.1.1; since then it is a field of the process's hash
+    concurrency: Any
+
+
+class _Process(NamedTuple):
+    identity: str
+    quiet: bool
+    busy: float
+    concurrency: float | None
+    kilobytes: float | None
+    threads: dict[str, float] | None  # for each queue that it serves, if that can be read
+    started: dict[str, list[float | None]]  # of each queue's running jobs
+
+
+class Sidekiq(Library):
+    system = System.SIDEKIQ
+
+    def __init__(self, namespace: str) -> None:
+        super().__init__(namespace)
+        self._prefix = f"{namespace}:" if namespace else ""
         self._retrying: Counter[tuple[str, str, str]] = Counter()
         self._retries_read = 0.0
 
-    def check(self) -> None:
-        try:
-            self._store.queues()
-        except self._redis.RedisError as error:
-            refused = isinstance(error, self._redis.AuthenticationError | self._redis.ResponseError)
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise self.address.mistake(f"{error} Name your CA with ca_file=") from None
-            if not refused or re.search("busy|master", str(error), re.IGNORECASE):
-                raise
-            raise self.address.mistake(f"Redis refused: {error}") from None
+    def read(self, client: Any, now: float) -> Iterator[Reading]:
+        processes, totals = self._processes(client), self._totals(client)
+        names = members(client, f"{self._prefix}queues")
+        if not (processes or names or any(total.value for total in totals)):
+            return
+        names |= {name for each in processes for name in (*(each.threads or ()), *each.started)}
+        yield from self._failing_kinds(client, now)
+        yield from self._backlogs(client, sorted(names), now)
+        for name in sorted(names):
+            yield from _queue_workers(name, processes, now)
+        yield from totals
+        yield from _all_workers(processes)
 
-    def poll(self) -> Iterator[list[Record]]:
-        processes, totals, names = (
-            self._store.processes(),
-            self._store.totals(),
-            self._store.queues(),
-        )
-        if not (processes or names or any(totals.values())):  # zeros would pass for health
-            raise LookupError(
-                f"database {self._database} holds nothing of Sidekiq's; check its number, "
-                "or set namespace="
+    def _totals(self, client: Any) -> list[Reading]:
+        pipeline = client.pipeline(transaction=False)
+        pipeline.mget(f"{self._prefix}stat:processed", f"{self._prefix}stat:failed")
+        for key in ("retry", "schedule", "dead"):
+            pipeline.zcard(self._prefix + key)
+        counters, *sizes = answers(pipeline)
+        counted = zip((Queue.FINISHED, Queue.FAILED), counters or (), strict=False)
+        sized = zip((Queue.RETRYING, Queue.DELAYED, Queue.DEAD), sizes, strict=True)
+        return [
+            *(Reading(ALL_QUEUES, signal, number(n or 0), Form.TOTAL) for signal, n in counted),
+            *(Reading(ALL_QUEUES, signal, size) for signal, size in sized),
+        ]
+
+    def _backlogs(self, client: Any, names: list[str], now: float) -> Iterator[Reading]:
+        pipeline = client.pipeline(transaction=False)
+        for name in names:
+            pipeline.llen(f"{self._prefix}queue:{name}").lindex(f"{self._prefix}queue:{name}", -1)
+        found = answers(pipeline)
+        for name, length, head in zip(names, found[::2], found[1::2], strict=True):
+            job = parse(head, _Job)
+            enqueued = _seconds(job.enqueued_at) if job else None
+            yield Reading(name, Queue.WAITING, length)
+            yield Reading(name, Queue.OLDEST_AGE, age(now, enqueued, length))
+
+    def _processes(self, client: Any) -> list[_Process]:
+        """The live ones. A crashed process stays in the set, but its hash expires in a minute."""
+        identities = sorted(members(client, f"{self._prefix}processes"))
+        pipeline = client.pipeline(transaction=False)
+        for key in (self._prefix + identity for identity in identities):
+            pipeline.hmget(key, "info", "quiet", "busy", "rss", "concurrency")
+            pipeline.hvals(f"{key}:work").hvals(f"{key}:workers")  # its name until 6.4.1
+        found = answers(pipeline)
+        return [
+            _process(identity, fields, (work or []) + (older or []))
+            for identity, fields, work, older in zip(
+                identities, found[::3], found[1::3], found[2::3], strict=True
             )
-        names |= {name for process in processes for name in (*process.threads, *process.started)}
-        backlogs, now = self._store.backlogs(sorted(names)), time.time()
-        records: list[Record] = [*self._redis_load(now), *self._failing_kinds(now)]
-        for name, (waiting, enqueued) in backlogs.items():
-            levels = _queue_levels(name, processes, now) | {Queue.WAITING: waiting}
-            if enqueued is not None or not waiting:
-                levels[Queue.OLDEST_AGE] = max(0, now - (enqueued or now))
-            records += [self._sample(now, name, *level) for level in levels.items()]
-        for signal, value in (totals | _fleet_levels(processes)).items():
-            form = Form.TOTAL if signal in (Queue.FINISHED, Queue.FAILED) else Form.LEVEL
-            records.append(self._sample(now, ALL_QUEUES, signal, value, form))
-        for process in processes:
-            if process.memory:
-                worker = Subject(System.WORKER, self.cluster, process.identity)
-                series = Series(worker, Resource.MEMORY_BYTES, Form.LEVEL)
-                records.append(Sample(now, series, float(process.memory)))
-        yield self.counted(records, "sidekiq")
+            if fields and fields[0] is not None
+        ]
 
-    def close(self) -> None:
-        self._client.close()
-
-    def _failing_kinds(self, now: float) -> Iterator[Sample]:
+    def _failing_kinds(self, client: Any, now: float) -> Iterator[Reading]:
         before = self._retrying
         if now - self._retries_read >= RETRY_SET_EVERY:  # repeated between, to keep in step
-            self._retrying, self._retries_read = self._store.retrying(), now
+            self._retrying, self._retries_read = self._retry_set(client), now
         for key in sorted({*before, *self._retrying}):  # one that has left is sent as 0, once
             name, kind, error = key
             labels = (("error", error), ("kind", kind))
-            yield self._sample(now, name, Queue.RETRYING, self._retrying[key], labels=labels)
+            yield Reading(name, Queue.RETRYING, self._retrying[key], labels=labels)
 
-    def _redis_load(self, now: float) -> Iterator[Sample]:
-        try:
-            info: dict[str, Any] = self._client.info()
-        except self._redis.ResponseError:  # some hosts and ACLs withhold INFO
-            return
-        subject = Subject(System.REDIS, self.cluster, self._server)
-        for field, (signal, form, labels) in _REDIS_INFO.items():
-            if field in info:
-                yield Sample(now, Series(subject, signal, form, labels=labels), float(info[field]))
-
-    def _sample(
-        self,
-        now: float,
-        name: str,
-        signal: str,
-        value: float,
-        form: Form = Form.LEVEL,
-        labels: Labels = (),
-    ) -> Sample:
-        subject = Subject(System.SIDEKIQ, self.cluster, name)
-        return Sample(now, Series(subject, signal, form, labels=labels), float(value))
+    def _retry_set(self, client: Any) -> Counter[tuple[str, str, str]]:
+        """By queue, class and error: exact for a small set, else scaled from slices across it."""
+        key, seen = f"{self._prefix}retry", Counter[tuple[str, str, str]]()
+        size, budget = ask(client, "ZCARD", key) or 0, RETRY_BYTES
+        step = max(RETRY_SLICE, -(-size // RETRY_SLICES))
+        for first in range(0, size, step):
+            for entry in client.zrange(key, first, first + RETRY_SLICE - 1):
+                budget -= len(entry)
+                if job := parse(entry, _Job):
+                    seen[job.queue, job.wrapped or job.kind, job.error_class or ""] += 1
+            if budget < 0:
+                break
+        read, commonest = seen.total(), seen.most_common(MOST_FAILING_KINDS)
+        return Counter({what: round(count * size / read) for what, count in commonest})
 
 
-def _queue_levels(name: str, processes: list[Process], now: float) -> dict[str, float]:
+def _process(identity: str, fields: list[bytes | None], work: list[bytes]) -> _Process:
+    info, quiet, busy, kilobytes, stated = fields
+    in_info = parse(info, _Concurrency)
+    concurrency = number(stated or (in_info and in_info.concurrency))
+    started = defaultdict(list)
+    for job in filter(None, (parse(entry, _Work) for entry in work)):
+        started[job.queue].append(_seconds(job.run_at))
+    return _Process(
+        identity,
+        quiet in (b"true", b"1"),
+        number(busy) or len(work),
+        concurrency,
+        number(kilobytes),
+        _threads(info, concurrency),
+        started,
+    )
+
+
+def _threads(info: bytes | None, concurrency: float | None) -> dict[str, float] | None:
+    if (listed := parse(info, _Capsules)) and listed.capsules:
+        threads: dict[str, float] = defaultdict(float)
+        for capsule in listed.capsules.values():
+            for name in capsule.weights:
+                # `info` is written once, and the concurrency of a running process can change.
+                alone = concurrency if len(listed.capsules) == 1 else None
+                threads[name] += alone or number(capsule.concurrency) or 0
+        return threads
+    served = parse(info, _Queues)
+    return dict.fromkeys(served.queues, concurrency) if served and concurrency else None
+
+
+def _queue_workers(name: str, processes: list[_Process], now: float) -> Iterator[Reading]:
     started = [at for process in processes for at in process.started.get(name, ())]
-    serving = [process for process in processes if name in process.threads]
-    return {
-        Queue.RUNNING: len(started),
-        Queue.LONGEST_RUN: max(0, now - min(started, default=now)),
-        Queue.WORKERS: sum(process.threads[name] for process in serving if not process.quiet),
-        Queue.QUIET_PROCESSES: sum(process.quiet for process in serving),
-    }
+    earliest = min(filter(None, started), default=None)
+    serving = [(p.quiet, p.threads[name]) for p in processes if p.threads and name in p.threads]
+    threads = sum(count for quiet, count in serving if not quiet)
+    # A process that cannot be read may be the one that serves it.
+    unknown = not threads and any(p.threads is None and not p.quiet for p in processes)
+    yield Reading(name, Queue.RUNNING, len(started))
+    yield Reading(name, Queue.LONGEST_RUN, age(now, earliest, len(started)))
+    yield Reading(name, Queue.WORKERS, None if unknown else threads)
+    yield Reading(name, Queue.QUIET_PROCESSES, sum(quiet for quiet, _ in serving))
 
 
-def _fleet_levels(processes: list[Process]) -> dict[str, int]:
-    return {
-        Queue.RUNNING: sum(process.busy for process in processes),
-        Queue.WORKERS: sum(process.concurrency for process in processes if not process.quiet),
-        Queue.PROCESSES: len(processes),
-        Queue.QUIET_PROCESSES: sum(process.quiet for process in processes),
-    }
+def _all_workers(processes: list[_Process]) -> Iterator[Reading]:
+    active = [process.concurrency for process in processes if not process.quiet]
+    yield Reading(ALL_QUEUES, Queue.RUNNING, sum(process.busy for process in processes))
+    yield Reading(ALL_QUEUES, Queue.WORKERS, None if None in active else sum(filter(None, active)))
+    yield Reading(ALL_QUEUES, Queue.PROCESSES, len(processes))
+    yield Reading(ALL_QUEUES, Queue.QUIET_PROCESSES, len(processes) - len(active))
+    for process in processes:
+        if process.kilobytes:  # 0 where Sidekiq cannot tell
+            used = process.kilobytes * 1024
+            yield Reading(process.identity, Resource.MEMORY_BYTES, used, system=System.WORKER)
 
 
-history, follow = partial(read_once, Sidekiq), partial(PolledFeed, Sidekiq)
+def _seconds(value: Any) -> float | None:
+    """Version 8 writes milliseconds, and its jobs can share a queue with older ones."""
+    stamp = number(value)
+    return stamp / 1000 if stamp and stamp > 1e11 else stamp or None

@@ -6,21 +6,10 @@ import time
 from pathlib import Path
 
 import pytest
-import redis
 
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import ALL_QUEUES, System
 from tests.sources.polling import following, history, latest, samples
-
-
-@pytest.fixture
-def store(redis_url):
-    """An empty database, for the layouts of versions that cannot be installed here."""
-    client = redis.Redis.from_url(redis_url.removesuffix("/0") + "/7")
-    client.flushdb()
-    client.url = redis_url.removesuffix("/0") + "/7"
-    yield client
-    client.close()
 
 
 def add_process(store, name, info, work=(), prefix="", **fields):
@@ -66,6 +55,32 @@ def test_a_failing_class_is_named(sidekiq):
     assert latest(found, "default", "retrying", kind="FailJob", error="KeyError") == 3
 
 
+# What each version's heartbeat writes, from lib/sidekiq/launcher.rb at its tag: the key of its
+# running jobs, and the parts of `info` and of the process's hash that say what it can take.
+QUEUES, CAPSULES = {"queues": ["mail"]}, {"default": {"concurrency": 5, "weights": {"mail": 0}}}
+HEARTBEATS = {
+    "6.0.0": ("workers", QUEUES | {"concurrency": 5}, {}),
+    "6.4.2": ("work", QUEUES | {"concurrency": 5}, {"rss": 1024}),
+    "7.3.10": ("work", QUEUES | {"concurrency": 5, "weights": [{"mail": 0}]}, {"rss": 1024}),
+    "8.0.9": ("work", QUEUES | {"concurrency": 5, "capsules": CAPSULES}, {"rss": 1024}),
+    "8.1.2": ("work", QUEUES | {"capsules": CAPSULES}, {"rss": 1024, "concurrency": 5}),
+    "without what 8.1.7 deprecates": ("work", {"capsules": CAPSULES}, {"concurrency": 5}),
+}
+
+
+@pytest.mark.parametrize("version", HEARTBEATS)
+def test_each_versions_heartbeat(store, version):
+    work, info, fields = HEARTBEATS[version]
+    store.sadd("processes", "web:1:a")
+    store.hset("web:1:a", mapping={"info": json.dumps(info), "busy": 1, "quiet": "false"} | fields)
+    job = {"queue": "mail", "payload": "{}", "run_at": int(time.time()) - 40}
+    store.hset(f"web:1:a:{work}", "tid", json.dumps(job))
+    found = history(store.url)
+    for name in ("mail", ALL_QUEUES):
+        assert (latest(found, name, "workers"), latest(found, name, "running")) == (5, 1)
+    assert latest(found, "mail", "longest_run") == pytest.approx(40, abs=10)
+
+
 def test_version_8_has_milliseconds_and_capsules(store):
     now = time.time()
     store.sadd("queues", "new", "old")
@@ -77,13 +92,48 @@ def test_version_8_has_milliseconds_and_capsules(store):
         "default": {"concurrency": 5, "mode": "strict", "weights": {"new": 0, "old": 0}},
         "single": {"concurrency": 1, "mode": "strict", "weights": {"serial": 0}},
     }
-    work = [{"queue": "serial", "payload": "{}", "run_at": int(now) - 40}]
-    add_process(store, "web:1:a", {"concurrency": 6, "capsules": capsules}, work, quiet="false")
+    add_process(store, "web:1:a", {"capsules": capsules}, concurrency=6, quiet="false")
     found = history(store.url)
     assert latest(found, "new", "oldest_age") == pytest.approx(90, abs=5)
     assert latest(found, "old", "oldest_age") == pytest.approx(60, abs=5)
-    assert latest(found, "serial", "longest_run") == pytest.approx(40, abs=5)
     assert [latest(found, q, "workers") for q in ("new", "serial", ALL_QUEUES)] == [5, 1, 6]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        ("HSET", "odd", "info", "not json"),
+        ("HSET", "odd", "info", "[]"),
+        ("HSET", "odd", "info", '{"concurrency": "many", "queues": 3, "capsules": null}'),
+        ("HSET", "odd", "info", "{}", "busy", "x", "rss", "nan", "concurrency", "-1"),
+        ("SET", "odd", "not a hash"),
+        ("SET", "good:work", "not a hash"),
+        ("HSET", "good:work", "tid", '{"queue": "mail", "run_at": "soon"}'),
+        ("SET", "queue:other", "not a list"),
+        ("SET", "retry", "not a sorted set"),
+        ("SET", "stat:processed", "lots"),
+        ("SET", "rq:queues", "not a set"),
+        ("SET", "bull:mail:meta", "not a hash"),
+        ("SET", "_kombu.binding.celery", "not a set"),
+    ],
+    ids=str,
+)
+def test_one_odd_key_or_field_leaves_the_rest_readable(store, damage):
+    add_process(store, "good", {"concurrency": 10, "queues": ["mail"]})
+    store.sadd("processes", "odd")
+    store.sadd("queues", "mail", "other")
+    store.lpush("queue:mail", "{}")
+    store.execute_command(*damage)
+    found = history(store.url)
+    assert (latest(found, "mail", "waiting"), latest(found, "mail", "workers")) == (1, 10)
+
+
+def test_an_unreadable_process_is_not_taken_for_no_workers(store):
+    add_process(store, "odd", "something new")
+    store.sadd("queues", "mail")
+    found = history(store.url)
+    assert [latest(found, "mail", signal) for signal in ("waiting", "workers")] == [0, None]
+    assert latest(found, ALL_QUEUES, "processes") == 1
 
 
 def test_a_crashed_process_is_no_capacity_and_a_namespace_is_followed(store):
@@ -91,7 +141,7 @@ def test_a_crashed_process_is_no_capacity_and_a_namespace_is_followed(store):
     store.sadd("app:processes", "crashed")
     found = history(f"{store.url}?namespace=app")
     assert (latest(found, "mail", "workers"), latest(found, ALL_QUEUES, "processes")) == (10, 1)
-    with pytest.raises(UserError, match=r"nothing of Sidekiq's.*namespace="):
+    with pytest.raises(UserError, match=r"nothing of Sidekiq.*namespace="):
         history(store.url)
 
 
@@ -137,7 +187,7 @@ def test_a_wrong_password_stops_the_start_and_is_not_shown(store):
 
 def test_a_missing_driver_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
-    with pytest.raises(UserError, match=r'pip install "\.\[sidekiq\]"'):
+    with pytest.raises(UserError, match=r'pip install "\.\[redis\]"'):
         history("redis://127.0.0.1:1")
 
 
