@@ -172,7 +172,10 @@ def suggestion(word: str, choices: Collection[str]) -> str:
 
 def _override(table: dict[str, Any], key: str) -> dict[str, Any]:
     globs = {k: _prepared(v, inspect.StrType(), key) for k, v in table.items() if k in GLOBS}
-    values = _table({k: v for k, v in table.items() if k not in GLOBS}, _POLICY, key, GLOBS)
+    if "match_labels" in table:
+        globs["match_labels"] = table["match_labels"]
+    rest = {k: v for k, v in table.items() if k not in globs}
+    values = _table(rest, _POLICY, key, (*GLOBS, "match_labels"))
     policy = _converted(values, Policy, key)
     return globs | {"values": {name: getattr(policy, name) for name in values}}
 

@@ -28,7 +28,7 @@ def json_schema(name: str) -> str:
     if kind is Settings:
         parts = _as_people_write(parts)
         policy, globs = parts["Policy"], parts["Override"]["properties"]
-        properties = {glob: globs[glob] for glob in GLOBS} | policy["properties"]
+        properties = {glob: globs[glob] for glob in (*GLOBS, "match_labels")} | policy["properties"]
         parts["Override"] |= {"properties": properties, "additionalProperties": False}
     schema = {"$schema": _DIALECT, **parts.pop(kind.__name__)} | ({"$defs": parts} if parts else {})
     return json.format(json.encode(schema)).decode()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from stallwatch.folders import digest, state_home, write_whole
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.receivers import Silence
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import BROKER_QUEUE, Subject, names_of
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,15 @@ def muting(silences: list[Silence], message: Incident) -> Silence | None:
     affected = message.facts.get("affected")
     names = affected if isinstance(affected, list) else []
     others = [replace(message.subject, name=name) for name in names]
-    if all(any(silence.covers(other) for silence in silences) for other in others):
-        return next((silence for silence in silences if silence.covers(message.subject)), None)
+    if all(_covering(silences, other, message) for other in others):
+        return _covering(silences, message.subject, message)
     return None
+
+
+def _covering(silences: list[Silence], subject: Subject, message: Incident) -> Silence | None:
+    labels = message.labels
+    if subject != message.subject and (queue := labels.get(BROKER_QUEUE)):
+        # The others are taken to be in the same virtual host.
+        labels = {BROKER_QUEUE: queue.removesuffix(message.subject.name) + subject.name}
+    names = names_of(subject, labels)
+    return next((each for each in silences if any(map(each.covers, names))), None)

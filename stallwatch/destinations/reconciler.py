@@ -56,7 +56,7 @@ class Reconciler:
         self._missed_since = {each: self._missed_since.get(each, clock) for each in lost}
         endings = []
         for _, last in filter(None, map(self._journal.latest, lost)):
-            policy = policy_for(last.subject, settings)
+            policy = policy_for(last.subject, settings, last.labels)
             fair = PAUSES_TO_RELEARN * policy.pause + policy.resolve_after
             if clock >= max(self._missed_since[last.id], last.at.timestamp()) + fair:
                 endings.append(_ending(last, clock, fair))

@@ -14,6 +14,12 @@ class Unreachable(Symptom):
     detector = "unreachable"
 
 
+class PastTheLimit(Symptom):
+    """New subjects are refused."""
+
+    detector = "past_the_limit"
+
+
 def report(sample: Sample) -> Report:
     seconds, findings = sample.value, []
     if seconds:  # the intake says nothing until time.blind_after has passed
@@ -24,6 +30,17 @@ def report(sample: Sample) -> Report:
 
 
 def diagnose(case: Case) -> Verdict | None:
+    if full := case.symptom(PastTheLimit):
+        return Verdict(
+            severity="critical",
+            since=full.since,
+            summary=f"stallwatch is blind to {case.name}. {full.text}",
+            do=[
+                "Find what makes so many names, such as a queue for each request, and filter it.",
+                "If all of them matter, share the sources out between several runs.",
+            ],
+            avoid=["Taking the quiet for health: the refused subjects cannot page."],
+        )
     found = case.symptom(Unreachable)
     if found is None:
         return None
@@ -47,6 +64,7 @@ subjects are frozen, so they neither page nor resolve, and the other inputs go o
 
 1. Restore the input that the incident names, or the network and credentials that reach it.
 
-Do not take the quiet for health.
+Do not take the quiet for health. It also opens when subjects are refused because there are too
+many, and resolves an hour after the last.
 """,
 )

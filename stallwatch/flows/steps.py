@@ -13,6 +13,7 @@ from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch, Ticks
 from stallwatch.schemas.records import Record, Sample, Subject
 from stallwatch.schemas.settings import Settings
+from stallwatch.shards import migration
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.shard import NO_SHARD, SHARDS, Shard, shard_for
 from stallwatch.shards.subject_state import StepListener
@@ -50,8 +51,9 @@ class KeyBySubject:
                 by_shard[shard].append(record)
             for shard, own in by_shard.items():
                 ticks[shard].append((tick, own))
+        start = batch.restore and regrouped(batch.restore)
         return [
-            replace(batch, ticks=ticks[n], shard=n, restore=_part_of(batch.restore, n))
+            replace(batch, ticks=ticks[n], shard=n, restore=_part_of(start, n))
             for n in range(SHARDS)
         ]
 
@@ -120,6 +122,14 @@ class Correlate:
             save=save and _adding(save, _CORRELATOR_STATE, correlator.snapshot()),
             notes=[note for part in parts for note in part.notes],
         )
+
+
+def regrouped(start: Checkpoint) -> Checkpoint:
+    """With each subject in the shard that has it in this version."""
+    moved = migration.regrouped((_state(start, name) for name in _SHARD_STATES), shard_for)
+    for name, state in zip(_SHARD_STATES, moved, strict=False):
+        start = _adding(start, name, state)
+    return start
 
 
 def restored_shard(start: Checkpoint, number: int, listener: StepListener | None = None) -> Shard:

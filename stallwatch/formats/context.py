@@ -42,7 +42,7 @@ class Context:
         self.settings = settings
         self.tally = tally
         self.default_queue = settings.subject or DEFAULT_QUEUE
-        self.mapper = Mapper(settings, tally.note)
+        self.mapper = Mapper(settings)
         self.times = Times(zone_named(settings.timezone))
         self.named: dict[Hashable, Named] = {}
         self.by_prefix: dict[int, Named] = {}  # for the fast path

@@ -42,6 +42,7 @@ def encode(record: Record, arrived: float | None = None) -> bytes:
         line |= {"entity": subject.name, "metric": series.signal, "value": record.value}
         line["form"] = series.form
         optional: Json = {"instance": series.instance, "labels": dict(series.labels)}
+        optional["origin"] = dict(series.origin)
     elif isinstance(record, JobEvent):
         line |= {"queue": subject.name, "job": record.job, "event": record.event}
         optional = {name: getattr(record, name) for name in ("kind", "worker", "attempt", "error")}
@@ -64,6 +65,8 @@ def lookup(line: Json, context: Context) -> Named:
     labels = get("labels") or {}
     about = (line["system"], get("cluster"), line["entity"], line["metric"])
     key = (about, get("form"), get("instance"), *labels, *labels.values())
+    if origin := get("origin"):
+        key += tuple(origin.items())
     return context.named.get(key) or context.remember(key, _name(line, labels, context))
 
 
@@ -82,10 +85,15 @@ def _name(line: Json, labels: Json, context: Context) -> Named:
     if form not in _FORMS:
         raise BadRecordError(f"the form {shown(form)} is not one of {', '.join(_FORMS)}")
     # With a form, the line is a series as we wrote it, and is not named again.
-    parts = tuple(sorted((name, text(value, "a label")) for name, value in labels.items()))
     subject = context.subject(system, cluster, entity)
-    series = Series(subject, metric, _FORMS[form], instance, parts)
+    series = Series(
+        subject, metric, _FORMS[form], instance, _pairs(labels), _pairs(line.get("origin"))
+    )
     return Named(series, unknown=system == System.OTHER)
+
+
+def _pairs(labels: Json | None) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted((name, text(value, "a label")) for name, value in (labels or {}).items()))
 
 
 def read_event(line: Json, context: Context) -> None:

@@ -1,7 +1,7 @@
 """Turns the reports of all shards into incidents, cluster by cluster."""
 
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import groupby
 from math import ceil, inf
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 from stallwatch.incidents.manager import IncidentManager
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards import migration, snapshot
 from stallwatch.shards.guard import Guard
@@ -19,6 +20,7 @@ from stallwatch.shards.policies import policy_for
 class State(Struct):
     managers: dict[str, IncidentManager] = {}  # by cluster
     publishing: bool = False
+    labels: dict[Subject, dict[str, str]] = {}  # the latest, by which policies may match
 
 
 def merge_snapshots(snapshots: Iterable[bytes]) -> bytes:
@@ -44,7 +46,10 @@ class Correlator:
         self.judge_by(settings)
 
     def judge_by(self, settings: Settings) -> None:
-        self._policies = lru_cache(maxsize=2**16)(partial(policy_for, settings=settings))
+        labels = self.state.labels
+        self._policies = lru_cache(maxsize=2**16)(
+            lambda subject: policy_for(subject, settings, labels.get(subject, {}))
+        )
 
     def held(self) -> list[str]:
         return [
@@ -65,12 +70,20 @@ class Correlator:
 
     def _tick(self, now: float, reports: list[Report]) -> list[Incident]:
         state, excuse, messages = self.state, self.guard.excuse, []
+        for report in reports:
+            if report.labels != state.labels.get(report.subject, {}):
+                state.labels[report.subject] = report.labels
+                self._policies.cache_clear()
         reports = sorted(reports, key=lambda report: (report.subject.cluster, report.subject))
         for name, own in groupby(reports, key=lambda report: report.subject.cluster):
             manager = state.managers.setdefault(name, IncidentManager())
             messages += manager.step(now, list(own), self._policies, state.publishing, excuse)
             if not any(manager.reports.values()):
                 del state.managers[name]
+        for report in reports:
+            if report.gone and report.subject in state.labels:
+                del state.labels[report.subject]
+                self._policies.cache_clear()
         if not state.publishing and now >= self._first_tick:
             state.publishing = True
             for manager in state.managers.values():

@@ -31,6 +31,7 @@ from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.phrases import count
 from stallwatch.schemas.settings import Settings
+from stallwatch.shards.shard import MOST_SUBJECTS
 
 log = logging.getLogger(__name__)
 
@@ -98,11 +99,12 @@ def _play(
     admit: Callable[[list[Incident]], list[Incident]] = list,
 ) -> tuple[Outcome, list[Incident]]:
     told: list[Incident] = []
-    destination, progress, outcome, late = printer(as_json), Progress(), Outcome(), 0
+    destination, progress, outcome = printer(as_json), Progress(), Outcome()
+    late = refused = 0
 
     def outlet(batch: MicroBatch[Incident]) -> None:
-        nonlocal late
-        late += batch.late
+        nonlocal late, refused
+        late, refused = late + batch.late, refused + batch.refused
         if messages := admit(batch.items()):
             progress.clear()
             destination.send(messages)
@@ -121,4 +123,9 @@ def _play(
         raise KeyboardInterrupt
     if late:
         log.warning("%s arrived too late to be used", count(late, "record"))
+    if refused:
+        raise UserError(
+            f"the input has more subjects than the limit of {MOST_SUBJECTS:,}, so some were not"
+            " judged: replay it in parts"
+        )
     return outcome, told

@@ -70,6 +70,8 @@ class Input(Struct, frozen=True, forbid_unknown_fields=True):
     """The cluster of input that names none."""
     cluster_labels: tuple[str, ...] = ()
     """Labels whose values, joined by "/", are the cluster. Unset, `cluster` or a synonym."""
+    keep_labels: tuple[str, ...] = ("team", "owner", "namespace", "service", "app")
+    """The labels of a source's series that reach its incidents, and that `match_labels` sees."""
     timezone: str | None = None
     """The zone of times that state none, such as "Europe/Berlin". Unset, UTC."""
     date_order: Literal["dmy", "mdy"] | None = None

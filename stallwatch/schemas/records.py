@@ -1,5 +1,6 @@
 """What every format is decoded into. Times are epoch seconds."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Literal
 
@@ -46,6 +47,41 @@ class Subject(Struct, frozen=True, order=True, cache_hash=True, gc=False):
     name: str
 
 
+_PART = " (from "
+BROKER_QUEUE = "rabbitmq_queue"
+"""The label of a Celery queue that is one subject with this queue of RabbitMQ."""
+
+
+def part_of(whole: Subject, reporter: str) -> Subject:
+    """One of several that report under one name. Queues take a cluster of their own."""
+    mark = f"{_PART}{reporter})"
+    if whole.system == System.KAFKA:  # which stays with its consumer groups
+        return Subject(whole.system, whole.cluster, whole.name + mark)
+    return Subject(whole.system, whole.cluster + mark, whole.name)
+
+
+def whole_of(subject: Subject) -> Subject:
+    """The subject as the input names it."""
+    if subject.system == System.KAFKA:
+        return Subject(subject.system, subject.cluster, subject.name.partition(_PART)[0])
+    return Subject(subject.system, subject.cluster.partition(_PART)[0], subject.name)
+
+
+def names_of(subject: Subject, labels: Mapping[str, str]) -> set[Subject]:
+    """All by which a policy or a mute may mean the subject."""
+    names = {subject, whole := whole_of(subject)}
+    if subject.system == System.CELERY and (queue := labels.get(BROKER_QUEUE)):
+        names.add(Subject(System.RABBITMQ.value, whole.cluster, queue))
+    return names
+
+
+VIA = "via"
+"""In a series' origin, the system that reported it, where that matters."""
+FROM_MSK = (VIA, "msk")
+SCOPES = (VIA, "namespace", "team", "service", "app", "job")
+"""The labels of an origin that may tell two subjects of one name apart, the widest first."""
+
+
 class Form(StrEnum):
     """How a series' values relate to time."""
 
@@ -62,7 +98,7 @@ class Series(Struct, frozen=True, order=True, cache_hash=True, gc=False, array_l
 
     Levels that differ only in `instance` are copies of one fact, and the greatest counts. Levels
     that differ in `labels` are parts of a whole. Events always add up, so a counter that every
-    process repeats must have no instance.
+    process repeats must have no instance. Series that differ only in `origin` are one, read twice.
     """
 
     subject: Subject
@@ -70,6 +106,7 @@ class Series(Struct, frozen=True, order=True, cache_hash=True, gc=False, array_l
     form: Form
     instance: str = ""  # the process or broker that reported it
     labels: tuple[tuple[str, str], ...] = ()  # sorted
+    origin: tuple[tuple[str, str], ...] = ()  # sorted: whose it is, and which scrape job read it
 
 
 class Sample(Struct, tag="sample", array_like=True, gc=False):

@@ -31,6 +31,7 @@ class Override(Struct, frozen=True):
     system: str = "*"
     cluster: str = "*"
     values: dict[str, Any] = {}
+    match_labels: dict[str, str] = {}  # globs, on the labels that the subject's source gives it
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):

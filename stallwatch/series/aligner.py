@@ -8,7 +8,7 @@ from operator import attrgetter
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.records import Sample, Series
 from stallwatch.series.shape import Bundle
-from stallwatch.series.slices import Slice
+from stallwatch.series.slices import Slice, is_bridged
 from stallwatch.series.track import MISSED_SAMPLES, Track
 from stallwatch.series.tracks import Tracks
 
@@ -93,8 +93,7 @@ class Aligner(Tracks):
         slices = []
         while (earliest := self.cut + shortest) <= watermark:
             end = min([track.first_from(earliest) for track in pacing])
-            # A few lost samples can be bridged; what happened during a longer gap is unknown.
-            bridged = end - self.cut <= max(5 * self.interval, 5 * MINUTE)
+            bridged = is_bridged(end - self.cut, self.interval)
             start, self.cut = self.cut if bridged else end, end
             slices.append(self._slice(start, end))
         if len(pacing) < len(self.tracks):

@@ -28,6 +28,17 @@ class History(Struct, tag=True, gc=False):
     def absorb(self, piece: Slice, policy: Policy, shared: SharedSignals) -> None:
         raise NotImplementedError
 
+    def must_move(self, piece: Slice, since: float, was_noisy: bool, shared: SharedSignals) -> bool:
+        """Whether live data could not have stood still since then, as all of the slice has.
+
+        `was_noisy` is whether it had changed at every refresh before.
+        """
+        return False
+
+    def caveats(self) -> list[str]:
+        """Sentences on the data that was not believed."""
+        return []
+
     def takes(self, record: Sample | JobEvent) -> bool:
         """Whether the record goes to `take`, and not into a slice."""
         return False
@@ -76,6 +87,16 @@ class History(Struct, tag=True, gc=False):
     def report_every(self, policy: Policy) -> float:
         """How often the correlator needs those numbers while all is well."""
         return SLOWEST_INTERVAL
+
+    @property
+    def read_since_step(self) -> float | None:
+        """The time of a reading that is newer than its last step, for rules that cannot wait."""
+        return None
+
+    @property
+    def never_sleeps(self) -> bool:
+        """Whether any recent change in its numbers, however small, makes silence a fault."""
+        return False
 
     @property
     def settling(self) -> float:

@@ -50,6 +50,10 @@ class MetricHistory(History):
     def longest_gap(self) -> float:
         return 3 * self.interval
 
+    @property
+    def read_since_step(self) -> float | None:
+        return None if self.newest == self.end else self.newest
+
     def takes(self, record: Sample | JobEvent) -> bool:
         return True
 

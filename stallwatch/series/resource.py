@@ -54,6 +54,10 @@ class ResourceHistory(History):
         self.commands = commands / piece.seconds if commands and piece.seconds else None
         _mark(self.pegged, self.cpu, piece)
 
+    def must_move(self, piece: Slice, since: float, was_noisy: bool, shared: SharedSignals) -> bool:
+        """To be asked for its numbers is itself a command to Redis."""
+        return was_noisy and piece.has(Resource.COMMANDS)
+
     def learn(self, findings: list[Finding], policy: Policy) -> None:
         self.found_at |= {finding.detector: self.now for finding in findings}
 

@@ -7,7 +7,8 @@ from weakref import WeakValueDictionary
 from stallwatch.schemas.records import Form, Series
 
 Plan = TypeVar("Plan")
-Name = tuple[str, Form, str, tuple[tuple[str, str], ...]]  # a series, less its subject
+Pairs = tuple[tuple[str, str], ...]
+Name = tuple[str, Form, str, Pairs, Pairs]  # a series, less its subject
 
 
 class Column(NamedTuple):
@@ -15,6 +16,19 @@ class Column(NamedTuple):
     form: str
     instance: str
     labels: Mapping[str, str]
+    origin: Pairs
+
+    @property
+    def reporter(self) -> str:
+        return reporter_of(self.instance, self.origin)
+
+
+def reporter_of(instance: str, origin: Pairs) -> str:
+    """Two scrape jobs may each have an instance of one name."""
+    for label, value in origin:
+        if label == "job":
+            return f"{instance} {value}"
+    return instance
 
 
 class Shape:
@@ -38,6 +52,11 @@ class Shape:
             plan = self._plans[make] = make(self)
         return plan
 
+    def only(self, is_kept: Callable[[str, Column], bool]) -> "Shape":
+        """For the same rows, with some of the columns. `is_kept` is given each with its signal."""
+        kept = {s: [c for c in own if is_kept(s, c)] for s, own in self.columns.items()}
+        return Shape({signal: own for signal, own in kept.items() if own})
+
     def having(self, *forms: Form) -> list[int]:
         return [c.place for own in self.columns.values() for c in own if c.form in forms]
 
@@ -46,13 +65,19 @@ _shapes = WeakValueDictionary[tuple[Name, ...], Shape]()
 
 
 def shape_of(series: Iterable[Series]) -> Shape:
+    return shape_named(tuple([(s.signal, s.form, s.instance, s.labels, s.origin) for s in series]))
+
+
+def shape_named(names: tuple[Name, ...]) -> Shape:
     """Columns are sorted, whatever their places, so that sums always round the same way."""
-    names: tuple[Name, ...] = tuple([(s.signal, s.form, s.instance, s.labels) for s in series])
     if (shape := _shapes.get(names)) is None:
         columns: dict[str, list[Column]] = {}
+        last = None
         for place in sorted(range(len(names)), key=names.__getitem__):
-            signal, form, instance, labels = names[place]
-            columns.setdefault(signal, []).append(Column(place, form, instance, dict(labels)))
+            signal, form, instance, labels, origin = names[place]
+            if last != (last := names[place][:-1]):  # or else two scrape jobs read one series
+                column = Column(place, form, instance, dict(labels), origin)
+                columns.setdefault(signal, []).append(column)
         shape = _shapes[names] = Shape(columns, names)
     return shape
 

@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from stallwatch.schemas.policy import MINUTE
 from stallwatch.series.shape import Shape
+
+
+def is_bridged(gap: float, interval: float) -> bool:
+    """A few lost samples can be bridged; what happened during a longer gap is unknown."""
+    return gap <= max(5 * interval, 5 * MINUTE)
 
 
 class Reading(NamedTuple):

@@ -1,7 +1,9 @@
 """Sorts a subject's series into tracks: those that come apart are parted, and later joined."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -105,6 +107,14 @@ class Tracks(Struct, dict=True):
             for first in range(0, len(members), MOST_TOGETHER):
                 tracks.append(_gathered(members[first : first + MOST_TOGETHER]))
         self.keep(tracks)
+
+    def only(self, is_kept: Callable[[Series], bool]) -> Self:
+        """A copy with some of the series."""
+        places = (
+            [(track, n) for n, series in enumerate(track.bundle.series) if is_kept(series)]
+            for track in self.tracks
+        )
+        return replace(self, tracks=[_gathered(members) for members in places if members])
 
     def keep(self, tracks: list[Track]) -> None:
         """`tracks` are some of those that there were, or joined from them."""

@@ -20,5 +20,7 @@ def new_history(subject: Subject) -> AnyHistory:
     if subject.system == System.METRIC:
         return MetricHistory()
     return ObservedQueue(
-        ordered=subject.name.endswith(".fifo"), is_total=subject.name == ALL_QUEUES
+        ordered=subject.name.endswith(".fifo"),
+        is_total=subject.name == ALL_QUEUES,
+        lacks_members=subject.system == System.GROUP,
     )

@@ -4,6 +4,7 @@ A struct is a dictionary of its fields here, or a list if it is `array_like`. A 
 out takes its default, and one that no longer exists is ignored.
 """
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Raw, Struct, convert, msgpack
@@ -12,7 +13,7 @@ from stallwatch.baselines.counts import Counts, Moments
 from stallwatch.baselines.cusum import Excursion
 from stallwatch.baselines.episodes import GREATEST_KEPT, Episodes
 from stallwatch.baselines.season import Season
-from stallwatch.schemas.records import ALL_QUEUES, Subject
+from stallwatch.schemas.records import ALL_QUEUES, Subject, System
 from stallwatch.series.queue.arrivals import DEEP, Arrivals
 from stallwatch.series.queue.backlogs import Backlogs
 from stallwatch.series.queue.pauses import Pause, Pauses
@@ -43,7 +44,34 @@ class _Correlator(Struct):
 def shard(saved: Raw) -> Plain:
     old = msgpack.decode(saved, type=_Shard)
     subjects = {subject: _subject_state(subject, state) for subject, state in old.watches.items()}
-    return {"subjects": subjects, "shared": old.commons, "clock": old.clock}
+    shared = {cluster: _shared_signals(each) for cluster, each in old.commons.items()}
+    return {"subjects": subjects, "shared": shared, "clock": old.clock}
+
+
+def regrouped(shards: Iterable[bytes | None], shard_for: Callable[[Subject], int]) -> list[bytes]:
+    """Version 1 spread a cluster's RabbitMQ queues over the shards. They now share Celery's.
+
+    Returns nothing for the shards of a later version.
+    """
+    old = []
+    for saved in shards:
+        version, state = msgpack.decode(saved, type=tuple[int, Raw]) if saved else (0, Raw())
+        if version != 1:
+            return []
+        old.append(msgpack.decode(state, type=_Shard))
+    for source in old:
+        for subject in [each for each in source.watches if each.system == System.RABBITMQ]:
+            source.commons.pop((subject.system, subject.cluster), None)
+            old[shard_for(subject)].watches[subject] = source.watches.pop(subject)
+    return [msgpack.encode((1, each)) for each in old]
+
+
+def _shared_signals(old: Plain) -> Plain:
+    offsets: Plain = {}
+    for signal, known in (*old["offsets_before"].items(), *old["offsets"].items()):
+        copies = {name: {"": [value, old["offsets_at"]]} for name, value in known.items()}
+        offsets.setdefault(signal, {}).update(copies)
+    return old | {"offsets": offsets}
 
 
 def _subject_state(subject: Subject, state: Plain) -> Plain:
@@ -52,11 +80,16 @@ def _subject_state(subject: Subject, state: Plain) -> Plain:
         observed = {
             "type": "ObservedQueue",
             "is_total": subject.name == ALL_QUEUES,
+            "lacks_members": subject.system == System.GROUP,
             "watermark": state["pacer"],
             "deaths": [history["removed_dead"]],
             "retries": history["retries"],
         }
         history = queue_history(history) | observed
+    for track in state["aligner"]["tracks"]:
+        _, names = track[0]
+        for name in names:
+            name.append([])  # the series' origin
     return state | {"history": history, "blind_since": state["frozen"]}
 
 

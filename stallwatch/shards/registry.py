@@ -4,14 +4,16 @@ from collections import Counter
 from itertools import chain
 from math import inf
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from stallwatch.schemas.records import DEFAULT_QUEUE, JobEvent, Subject, System
+from stallwatch.schemas.records import DEFAULT_QUEUE, JobEvent, Subject, System, whole_of
 from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue.history import QueueHistory
 from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.shards.histories import new_history
 from stallwatch.shards.policies import policy_for, source_of
+from stallwatch.shards.refusals import Refusals
+from stallwatch.shards.routing import Routes, celery_queue_on
 from stallwatch.shards.subject_state import FORGOTTEN, StepListener, SubjectState
 from stallwatch.shards.timers import Entry
 
@@ -19,15 +21,20 @@ from stallwatch.shards.timers import Entry
 class ShardState(Struct):
     subjects: dict[Subject, SubjectState] = {}
     shared: dict[tuple[str, str], SharedSignals] = {}
+    routes: Routes = field(default_factory=Routes)
+    refusals: Refusals | None = None
     clock: float = -inf
 
 
 class SubjectRegistry:
     def __init__(self, saved: ShardState, settings: Settings, on_step: StepListener | None) -> None:
         self.entries: dict[Subject, Entry] = {}
+        self.by_system = Counter[str]()
         self._saved, self._settings, self._on_step = saved, settings, on_step
         self._job_queues: dict[str, list[Entry]] = {}  # by cluster
         self._sharers = Counter[tuple[str, str]]()  # how many subjects each cluster has
+        self._carriers: dict[Subject, set[Subject]] = {}  # the RabbitMQ queues of a Celery name
+        self._unpaired: set[Subject] = set()  # the Celery names that have news of those
         for state in saved.subjects.values():
             self._register(state)
 
@@ -36,16 +43,24 @@ class SubjectRegistry:
         state = self._saved.subjects[subject] = SubjectState(
             subject, new_history(subject), heard=now
         )
+        if subject.system == System.CELERY:
+            tasks = self._saved.routes.tasks.items()
+            state.broker_queue = next((q.name for q, celery in tasks if celery == subject), "")
         return self._register(state)
 
     def drop(self, entry: Entry, now: float) -> None:
         subject = entry.state.subject
         del self._saved.subjects[subject], self.entries[subject]
+        self.by_system[subject.system] -= 1
         if subject.system == System.JOBS:
             self._job_queues[subject.cluster].remove(entry)
             if not self._job_queues[subject.cluster]:
                 del self._job_queues[subject.cluster]
-        cluster = (subject.system, subject.cluster)
+        if task_queue := celery_queue_on(subject):
+            self._carriers[task_queue].discard(subject)
+            if not self._carriers[task_queue]:
+                del self._carriers[task_queue]
+        cluster = _cluster_of(subject)
         self._sharers[cluster] -= 1
         if not self._sharers[cluster]:
             del self._sharers[cluster]
@@ -53,7 +68,7 @@ class SubjectRegistry:
                 del self._saved.shared[cluster]
 
     def shared(self, subject: Subject) -> SharedSignals:
-        key = (subject.system, subject.cluster)
+        key = _cluster_of(subject)
         return self._saved.shared.get(key) or self._saved.shared.setdefault(key, SharedSignals())
 
     def entry_of(self, event: JobEvent) -> Entry | None:
@@ -71,16 +86,43 @@ class SubjectRegistry:
                 return entry
         return named
 
+    def new_pairs(self) -> list[tuple[Entry, Entry]]:
+        """Celery queues, each with the one RabbitMQ queue that has been found to carry it."""
+        if not self._unpaired:
+            return []
+        pairs, names, self._unpaired = [], sorted(self._unpaired), set()
+        for name in names:
+            celery, carriers = self.entries.get(name), self._carriers.get(name, ())
+            same = [each for each in carriers if each.name == name.name] or list(carriers)
+            if celery and not celery.state.broker_queue and len(same) == 1:
+                pairs.append((celery, self.entries[same[0]]))
+        return pairs
+
     def _register(self, state: SubjectState) -> Entry:
         subject, source = state.subject, source_of(state.subject, self._settings)
         if source is not None and isinstance(state.history, QueueHistory):
             state.history.dead_letter_of = source
         if entry := self.entries.get(subject):
-            entry.state = state
+            entry.state, entry.shape = state, None
             return entry
-        policy = policy_for(subject, self._settings)
-        entry = self.entries[subject] = Entry(policy, self.shared(subject), self._on_step, state)
-        self._sharers[subject.system, subject.cluster] += 1
+        policy = policy_for(subject, self._settings, state.all_labels)
+        entry = self.entries[subject] = Entry(
+            policy, self.shared(subject), self._on_step, self._settings, state=state
+        )
+        if task_queue := celery_queue_on(subject):
+            self._carriers.setdefault(task_queue, set()).add(subject)
+            self._unpaired.add(task_queue)
+        elif subject.system == System.CELERY:
+            self._unpaired.add(subject)
+        self._sharers[_cluster_of(subject)] += 1
+        self.by_system[subject.system] += 1
         if subject.system == System.JOBS:
             self._job_queues.setdefault(subject.cluster, []).append(entry)
         return entry
+
+
+def _cluster_of(subject: Subject) -> tuple[str, str]:
+    """The parts of a group still find their topics' offsets. Other parts share no workers."""
+    return subject.system, (
+        whole_of(subject) if subject.system == System.GROUP else subject
+    ).cluster

@@ -1,6 +1,6 @@
 """The first stage: a share of the subjects, with their histories and detectors."""
 
-from math import ceil
+from math import ceil, inf
 from zlib import crc32
 
 from stallwatch.detectors import monitor_blind
@@ -17,16 +17,20 @@ from stallwatch.schemas.records import (
 )
 from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue.shared import OFFSETS
+from stallwatch.series.rivals import Sides
 from stallwatch.shards import migration, snapshot
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.ordering import separate
+from stallwatch.shards.refusals import Refusals
 from stallwatch.shards.registry import ShardState, SubjectRegistry
+from stallwatch.shards.routing import Samples
+from stallwatch.shards.splits import Split
 from stallwatch.shards.subject_state import REPLACED, StepListener
 from stallwatch.shards.timers import Entry, Timers
 
 SHARDS = 16
 NO_SHARD = SHARDS  # for the subjects that nothing watches
-INTERLOCKED = (System.SIDEKIQ, System.CELERY, System.GROUP, System.JOBS)
+INTERLOCKED = (System.SIDEKIQ, System.CELERY, System.RABBITMQ, System.GROUP, System.JOBS)
 """A cluster's queues of these systems share threads, offsets or a registry, and so a shard."""
 MOST_SUBJECTS = 250_000
 ROUNDING = 1e-6  # times this close are one tick, whose length need not be exact in binary
@@ -36,7 +40,8 @@ def shard_for(subject: Subject) -> int:
     if subject.system == System.OTHER:
         return NO_SHARD
     name = "" if subject.system in INTERLOCKED else subject.name
-    return crc32(f"{subject.system}\0{subject.cluster}\0{name}".encode()) % SHARDS
+    system = System.CELERY if subject.system == System.RABBITMQ else subject.system
+    return crc32(f"{system}\0{subject.cluster}\0{name}".encode()) % SHARDS
 
 
 class Shard:
@@ -71,9 +76,9 @@ class Shard:
     def _tick(self, now: float, records: list[Record]) -> list[Report]:
         touched: dict[Entry, None] = {}
         plain, ordered = separate(records)
-        if plain:
-            self._measure(plain, now, touched)
-        reports = self._apply_in_order(ordered, now, touched) if ordered else []
+        reports = self._measure(plain, now, touched) if plain else []
+        if ordered:
+            reports += self._apply_in_order(ordered, now, touched)
         for entry in self._timers.fire(now + ROUNDING):
             try:
                 if entry in touched or entry.state.due(entry.policy) <= now + ROUNDING:
@@ -86,11 +91,15 @@ class Shard:
         for entry in sorted(touched, key=_is_one_of_many) if len(touched) > 1 else [*touched]:
             state = entry.state
             try:
-                if report := state.evaluate(now, entry):
+                report = state.evaluate(now, entry)
+                if state.rivals and (sides := state.rivals.sides()):
+                    reports += self._split(entry, sides, now)
+                    continue
+                if report:
                     reports.append(report)
                 if report and report.gone and not state.outlives_incident(now):
-                    self._registry.drop(entry, now)
-                    self._timers.cancel(entry)
+                    self._drop(entry, now)
+                    self.state.routes.forget(state.subject, self._registry.entries)
                 elif state.heard != now or state.history.has_own_steps:
                     self._set_timer(entry, now)
                 elif entry.wake > now + 2 * entry.policy.pause or entry.wake > now + REPLACED:
@@ -98,12 +107,16 @@ class Shard:
                     self._set_timer(entry, now, now + min(2 * entry.policy.pause, REPLACED))
             except Exception as error:
                 self._start_anew(state.subject, error, now, touched)
+        if (refusals := self.state.refusals) and records and (report := refusals.report(now)):
+            reports.append(report)
+            self.state.refusals = None if report.well else refusals
         return reports
 
-    def _measure(
-        self, plain: dict[Subject, list[Sample]], now: float, touched: dict[Entry, None]
-    ) -> None:
-        entries = self._registry.entries
+    def _measure(self, plain: Samples, now: float, touched: dict[Entry, None]) -> list[Report]:
+        """Returns the last reports of subjects that have become one with another."""
+        entries, routes = self._registry.entries, self.state.routes
+        undone = routes.route(plain, now) if routes.splits or routes.tasks else ()
+        reports = [self._drop(entries[part], now) for part in undone if part in entries]
         # If there may not be room for all, which are refused must not depend on their order.
         crowded = len(entries) + len(plain) > MOST_SUBJECTS // SHARDS
         for subject, samples in sorted(plain.items()) if crowded else plain.items():
@@ -113,6 +126,32 @@ class Shard:
                     self.late += entry.state.measure(samples, now)
                 except Exception as error:
                     self._start_anew(subject, error, now, touched)
+        for celery, carrier in self._registry.new_pairs():
+            routes.tasks[carrier.state.subject] = celery.state.subject
+            celery.state.broker_queue = carrier.state.subject.name
+            celery.state.relabel(celery)
+            if celery.state.reported == -inf:  # what RabbitMQ alone has taught is kept
+                celery.state.history = carrier.state.history
+            touched.pop(carrier, None)
+            reports.append(self._drop(carrier, now))
+        return reports
+
+    def _split(self, whole: Entry, sides: Sides, now: float) -> list[Report]:
+        old = whole.state
+        split = self.state.routes.splits[old.subject] = Split.between(sides, old.subject, now)
+        reports = []
+        for subject in split.parts:
+            entry = self._registry.open(subject, now)
+            split.hand_over(old, entry, now)
+            if report := entry.state.evaluate(now, entry):
+                reports.append(report)
+            self._set_timer(entry, now)
+        return [*reports, self._drop(whole, now)]
+
+    def _drop(self, entry: Entry, now: float) -> Report:
+        self._registry.drop(entry, now)
+        self._timers.cancel(entry)
+        return entry.state.gone(now)
 
     def _apply_in_order(
         self, records: list[Record], now: float, touched: dict[Entry, None]
@@ -129,8 +168,10 @@ class Shard:
                 elif record.subject.system == System.MONITOR:
                     if isinstance(record, Sample):
                         reports[record.subject] = monitor_blind.report(record)
-                elif entry := self._apply(record, now):
-                    touched[entry] = None
+                else:
+                    for subject in self.state.routes.subjects_for(record.subject):
+                        if entry := self._apply(record, subject, now):
+                            touched[entry] = None
             except Exception as error:
                 self._start_anew(record.subject, error, now, touched)
         return list(reports.values())
@@ -145,8 +186,7 @@ class Shard:
             entry.state.unwell = now
             self._set_timer(entry, now)
 
-    def _apply(self, record: Record, now: float) -> Entry | None:
-        subject = record.subject
+    def _apply(self, record: Record, subject: Subject, now: float) -> Entry | None:
         entry = self._registry.entries.get(subject)
         if isinstance(record, Freeze):
             if entry and not record.frozen:
@@ -166,14 +206,25 @@ class Shard:
         return entry
 
     def _open(self, subject: Subject, now: float) -> Entry | None:
-        """Past the limit new subjects are refused, so that the known ones stay watched."""
-        if (
-            len(self._registry.entries) < MOST_SUBJECTS // SHARDS
-            or subject in self._registry.entries
-        ):
-            return self._registry.open(subject, now)
+        """Past the limit new subjects are refused, so that the known ones stay watched.
+
+        Subjects that are spread over the shards share the limit out. A cluster that must stay
+        together may use all of it.
+        """
+        registry = self._registry
+        if subject.system in INTERLOCKED:
+            has_room = len(registry.entries) < MOST_SUBJECTS
+        else:
+            has_room = len(registry.entries) - self._interlocked() < MOST_SUBJECTS // SHARDS
+        if has_room or subject in registry.entries:
+            return registry.open(subject, now)
         self.refused += 1
+        self.state.refusals = self.state.refusals or Refusals(now)
+        self.state.refusals.note(subject, now)
         return None
+
+    def _interlocked(self) -> int:
+        return sum(self._registry.by_system[system] for system in INTERLOCKED)
 
     def _set_timer(self, entry: Entry, after: float, due: float | None = None) -> None:
         tick = self.settings.time.tick

@@ -8,7 +8,7 @@ from msgspec import Raw, convert, msgpack
 from stallwatch.baselines.mean import RunningMean
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Series, Subject
-from stallwatch.series.shape import Bundle, Name, Shape
+from stallwatch.series.shape import Bundle, Name, Shape, shape_named
 
 VERSION = 2
 State = TypeVar("State")
@@ -30,7 +30,9 @@ def load(saved: bytes, shape: type[State], migrate: Callable[[Raw], object]) -> 
     return msgpack.decode(state, type=shape, dec_hook=_revive)
 
 
-def _plain(value: RunningMean | Bundle) -> object:
+def _plain(value: RunningMean | Bundle | Shape) -> object:
+    if isinstance(value, Shape):
+        return value.plan(_names)
     if isinstance(value, Bundle):
         return value.series[0].subject, value.shape.plan(_names)
     return value.n, value.get()
@@ -40,7 +42,9 @@ def _names(shape: Shape) -> Raw:
     return Raw(msgpack.encode(shape.names))
 
 
-def _revive(kind: type, plain: Any) -> RunningMean | Bundle:
+def _revive(kind: type, plain: Any) -> RunningMean | Bundle | Shape:
+    if kind is Shape:
+        return shape_named(convert(plain, tuple[Name, ...]))
     if kind is Bundle:
         subject, names = convert(plain, tuple[Subject, list[Name]])
         return Bundle([Series(subject, *name) for name in names], restored=True)

@@ -11,16 +11,21 @@ from stallwatch.detectors.evaluate import detect, with_plugins
 from stallwatch.detectors.threshold import Threshold
 from stallwatch.schemas.findings import Finding, Report
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
-from stallwatch.schemas.records import JobEvent, Sample, Subject, System
+from stallwatch.schemas.records import BROKER_QUEUE, JobEvent, Sample, Subject, System, whole_of
+from stallwatch.schemas.settings import Settings
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.aligner import Aligner
 from stallwatch.series.history import SLOWEST_INTERVAL
+from stallwatch.series.liveness import Liveness
 from stallwatch.series.measures import measure, names
-from stallwatch.series.metric import MetricHistory
+from stallwatch.series.owners import Owners
 from stallwatch.series.queue.shared import SharedSignals
+from stallwatch.series.rivals import Rivals, claims_in
+from stallwatch.series.shape import Shape
 from stallwatch.series.slices import Slice
 from stallwatch.series.tracks import SETTINGS
 from stallwatch.shards.histories import AnyHistory
+from stallwatch.shards.policies import policy_for
 from stallwatch.shards.rules import Rules
 
 StepListener = Callable[["SubjectState", Policy], None]
@@ -36,13 +41,19 @@ class Context(Struct, gc=False):
     policy: Policy
     shared: SharedSignals
     on_step: StepListener | None
+    settings: Settings
+    shape: Shape | None = None  # of its last slice
 
 
 class SubjectState(Struct, gc=False):
     subject: Subject
     history: AnyHistory
     aligner: Aligner = field(default_factory=Aligner)
-    labels: dict[str, str] = {}
+    liveness: Liveness = field(default_factory=Liveness)
+    rivals: Rivals | None = None  # if it has had several reporters of one fact
+    owners: Owners = Owners()
+    labels: dict[str, str] = {}  # that its source states
+    broker_queue: str = ""  # of a Celery queue, its name in RabbitMQ
     heard: float = 0  # these times are arrival times
     reported: float = -inf
     unwell: float = -inf
@@ -52,6 +63,14 @@ class SubjectState(Struct, gc=False):
     at: float | None = None  # the event time of a step that is not yet reported
     restate: bool = False
     rules: Rules | None = None
+
+    @property
+    def all_labels(self) -> dict[str, str]:
+        carrier = {BROKER_QUEUE: self.broker_queue} if self.broker_queue else {}
+        return self.owners.labels() | self.labels | carrier
+
+    def relabel(self, context: Context) -> None:
+        context.policy = policy_for(self.subject, context.settings, self.all_labels)
 
     def measure(self, samples: list[Sample], now: float) -> int:
         """Apply plain samples. Returns how many came too late to be of use."""
@@ -73,7 +92,7 @@ class SubjectState(Struct, gc=False):
         if self.blind_since is not None:
             self.resume(now)
         if not self.history.takes(record):
-            return isinstance(record, Sample) and self._note(record, now)
+            return isinstance(record, Sample) and self._note(record, now, context)
         steps = self.history.take(record, now, context.policy, context.shared)
         if steps is None:
             return False
@@ -85,9 +104,11 @@ class SubjectState(Struct, gc=False):
         self.heard = now
         return True
 
-    def _note(self, sample: Sample, now: float) -> bool:
+    def _note(self, sample: Sample, now: float, context: Context) -> bool:
         if sample.series.signal == Queue.INFO:
-            self.labels = dict(sample.series.labels)
+            if self.labels != (labels := dict(sample.series.labels)):
+                self.labels = labels
+                self.relabel(context)
             return True
         return self.history.note(sample) or not self.measure([sample], now)
 
@@ -109,7 +130,12 @@ class SubjectState(Struct, gc=False):
         return max(self.heard + silence.limit(self.aligner, policy), self.reported + MINUTE)
 
     def _should_report(self) -> bool:
-        return self.aligner.cut > -inf and self.history.should_report()
+        changed_lately = self.aligner.cut - self.liveness.changed_at < SLOWEST_INTERVAL
+        return self.aligner.cut > -inf and (
+            self.history.should_report()
+            or self.liveness.is_proven
+            or (changed_lately and self.history.never_sleeps)
+        )
 
     def _silence_until_gone(self) -> float:
         if self.blind_since is not None:
@@ -128,7 +154,7 @@ class SubjectState(Struct, gc=False):
         if silent:
             if silent >= self._silence_until_gone():
                 self.unwell = -inf
-                return Report(self.subject, now, gone=True)
+                return self.gone(now)
             if self.blind_since is not None and self.at is None:
                 return None
         if history.has_own_steps:
@@ -136,11 +162,36 @@ class SubjectState(Struct, gc=False):
                 self._judge(history.step(policy, context.shared), context)
         else:
             for piece in self.aligner.slices(policy.pause / 10):
-                history.absorb(piece, policy, context.shared)
-                self._judge(piece.end, context, piece)
-            if silent and self._should_report():
-                return self._report_silence(now, policy, context.shared)
+                self.absorb(piece, now, context)
+            policy = context.policy
+            if (silent or self.liveness.withheld_since) and self._should_report():
+                if report := self._report_silence(now, policy, context.shared):
+                    return report
+                if silent:
+                    return None
         return None if self.at is None else self._report(now, self.at, policy)
+
+    def absorb(self, piece: Slice, now: float, context: Context) -> None:
+        if piece.shape is not context.shape:
+            self._meet(piece.shape, context)
+        if self.rivals:
+            self.rivals.note(piece)
+        if live := self.liveness.screen(piece, self.history, context.shared, now):
+            self.history.absorb(live, context.policy, context.shared)
+            self._judge(live.end, context, live)
+
+    def _meet(self, shape: Shape, context: Context) -> None:
+        """Its series are others than before."""
+        context.shape = shape
+        if self.owners != (owners := self.owners.updated(shape)):
+            self.owners = owners
+            self.relabel(context)
+        # An SQS queue's account and region say which it is.
+        if self.rivals is None and shape.plan(claims_in) and self.subject.system != System.SQS:
+            self.rivals = Rivals()
+
+    def gone(self, now: float) -> Report:
+        return Report(self.subject, now, labels=self.all_labels, gone=True)
 
     def _judge(self, at: float, context: Context, piece: Slice | None = None) -> None:
         history, policy = self.history, context.policy
@@ -154,11 +205,9 @@ class SubjectState(Struct, gc=False):
 
     def _check_between_steps(self, context: Context) -> None:
         """A plain series' steps are minutes long, and its rules should not wait for them."""
-        history, policy = self.history, context.policy
-        if not isinstance(history, MetricHistory) or history.newest == history.end:
-            return
-        if any(names(rule, self.subject.name) for rule in policy.rules):
-            self._check_rules(history.newest, policy, None)
+        at, policy = self.history.read_since_step, context.policy
+        if at is not None and any(names(rule, self.subject.name) for rule in policy.rules):
+            self._check_rules(at, policy, None)
             if context.on_step:
                 context.on_step(self, policy)
 
@@ -183,19 +232,28 @@ class SubjectState(Struct, gc=False):
                 return None
         self.reported = now
         vitals = history.vitals() | history.deadlines(policy)
+        findings = self.findings and self.findings + self._caveats()
         return Report(
-            self.subject, at, self.findings, vitals, well, troubled_since, self.labels, restate
+            self.subject, at, findings, vitals, well, troubled_since, self.all_labels, restate
         )
 
     def _report_every(self, policy: Policy) -> float:
-        if self.subject.system in (System.RABBITMQ, System.RABBITMQ_NODE):
+        if self.broker_queue or self.subject.system in (System.RABBITMQ, System.RABBITMQ_NODE):
             return policy.pause  # its reports show that a queue which vanished was deleted
         return self.history.report_every(policy)
 
+    def _caveats(self) -> list[Finding]:
+        caveats = self.history.caveats()
+        if whole_of(self.subject) != self.subject:
+            caveats.append("Reporters of this name contradict each other, so each is judged apart.")
+        return [Finding("caveat", text, self.findings[0].since) for text in caveats]
+
     def _report_silence(self, now: float, policy: Policy, shared: SharedSignals) -> Report | None:
         finding = silence.detect(self.aligner, self.history, now - self.heard, policy, shared)
+        if finding is None and now >= self.reported + MINUTE:
+            finding = silence.frozen(self.aligner, self.liveness, policy)
         if finding is None:
             return None
         self.reported, self.unwell, self.only_new = now, now, False
         at = self.aligner.newest + now - self.heard
-        return Report(self.subject, at, [finding], labels=self.labels)
+        return Report(self.subject, at, [finding], labels=self.all_labels)

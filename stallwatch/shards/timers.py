@@ -8,7 +8,7 @@ from stallwatch.shards.subject_state import Context, SubjectState
 SPARE = 32  # superseded times that are not worth a sweep
 
 
-class Entry(Context, eq=False):
+class Entry(Context, eq=False, kw_only=True):
     """A subject's state, and all that is kept beside it but not saved."""
 
     state: SubjectState

@@ -95,11 +95,13 @@ def overrides(changes: Changes, subjects: Collection[Subject]) -> tuple[Override
             if all(own.get(name) == value for own in named)
         }
         if common:
-            tables.append(Override(values=common, **home))
+            tables.append(Override(values=common, match_labels={}, **home))
         for subject in family:
             if own := {k: v for k, v in changes.get(subject, {}).items() if common.get(k) != v}:
                 where = home if namesakes[subject.name] > 1 else {}
-                tables.append(Override(glob.escape(subject.name), values=own, **where))
+                tables.append(
+                    Override(glob.escape(subject.name), values=own, match_labels={}, **where)
+                )
     return tuple(tables)
 
 

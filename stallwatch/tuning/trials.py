@@ -11,16 +11,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stallwatch.flows.local import LocalFlow
-from stallwatch.flows.steps import restored_correlator, restored_shard
+from stallwatch.flows.steps import regrouped, restored_correlator, restored_shard
 from stallwatch.intake.spill_file import MOST_IN_MEMORY, SpillFile
 from stallwatch.intake.spool import RECORDS_A_READ
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch, Ticks
 from stallwatch.schemas.policy import DAY, HOUR
-from stallwatch.schemas.records import ALL_QUEUES, DEFAULT_QUEUE, Record, Subject, System
+from stallwatch.schemas.records import ALL_QUEUES, DEFAULT_QUEUE, Record, Subject, System, whole_of
 from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue.observed import CHECK_IN
+from stallwatch.shards.routing import celery_queue_on
 from stallwatch.shards.shard import INTERLOCKED, Shard, shard_for
 
 Reports = dict[Subject, list[tuple[float, Report]]]  # each with its tick
@@ -50,7 +51,7 @@ class Trials:
 
     def take(self, batch: MicroBatch[Record]) -> None:
         if batch.restore:
-            self._start = replace(batch.restore, forgiving=False)
+            self._start = replace(regrouped(batch.restore), forgiving=False)
         self._everything.put(batch.ticks)
         self._clock = batch.clock
         self._flow.take(batch)
@@ -109,6 +110,7 @@ class Trials:
         """All the messages, under settings that differ only for these clusters."""
         flow, size = LocalFlow(settings), 0
         flow.take(MicroBatch([], -inf, restore=self._start))
+        clusters = {whole_of(Subject("", cluster, "")).cluster for cluster in clusters}
         ticks: Ticks[Record] = []
         for tick, records in self._everything.read():
             if own := [record for record in records if record.subject.cluster in clusters]:
@@ -118,13 +120,17 @@ class Trials:
                 flow.take(MicroBatch(ticks, tick))
                 ticks, size = [], 0
         flow.take(MicroBatch(ticks, self._clock))
-        kept = (m for m in self.messages if m.subject.cluster not in clusters)
-        fresh = (m for m in flow.messages if m.subject.cluster in clusters)
+        kept = (m for m in self.messages if whole_of(m.subject).cluster not in clusters)
+        fresh = (m for m in flow.messages if whole_of(m.subject).cluster in clusters)
         return list(merge(kept, fresh, key=lambda message: message.at))
 
 
 def _needs(suspect: Subject, subjects: Collection[Subject]) -> set[Subject]:
     """The subjects whose records bear on the suspect's reports."""
+    suspect = whole_of(suspect)
+    if suspect.system == System.CELERY:
+        on_broker = {each for each in subjects if celery_queue_on(each) == suspect}
+        return {suspect, replace(suspect, name=ALL_QUEUES), *on_broker}
     if suspect.system not in INTERLOCKED:
         return {suspect}
     siblings = {s for s in subjects if (s.system, s.cluster) == (suspect.system, suspect.cluster)}

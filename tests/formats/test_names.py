@@ -201,14 +201,11 @@ def test_the_cluster():
     assert series_of(yace).subject.cluster == "1/eu"
 
 
-def test_one_queue_name_in_two_namespaces_is_pointed_out():
+def test_one_queue_name_in_two_namespaces_can_be_parted():
     latency = 'sidekiq_queue_latency{queue="q",cluster="eu",namespace="shop"} 1\n'
     both = latency + latency.replace("shop", "blog")
-    assert "q is in the namespaces shop and blog" in Read(both).notes
     parted = Read(both, cluster_labels=("cluster", "namespace"))
     assert {sample.subject.cluster for sample in parted.samples} == {"eu/shop", "eu/blog"}
-    exporter_apart = latency + 'sidekiq_queue_backlog{queue="q",cluster="eu",namespace="ops"} 1'
-    assert "namespaces" not in parted.notes + Read(exporter_apart).notes
 
 
 def test_a_scrape_on_a_topic_is_told_apart_by_its_key():

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from stallwatch import detectors
 from stallwatch.destinations.wire import as_json
 from stallwatch.detectors import evaluate, silence
+from stallwatch.detectors.cause import CauseSpec
 from stallwatch.detectors.registry import CAUSES
 from stallwatch.formats import native
 from stallwatch.formats.decoder import Decoder
@@ -86,9 +87,8 @@ every_family = pytest.mark.parametrize(
 def test_no_cause_or_detector_is_left_out_of_the_registry():
     found = pkgutil.walk_packages(detectors.__path__, "stallwatch.detectors.")
     modules = [pkgutil.resolve_name(module.name) for module in found]
-    assert {id(module.CAUSE) for module in modules if hasattr(module, "CAUSE")} == set(
-        map(id, CAUSES)
-    )
+    specs = [each for m in modules for each in vars(m).values() if isinstance(each, CauseSpec)]
+    assert set(map(id, specs)) == set(map(id, CAUSES))
     written = {
         each
         for module in modules

@@ -53,8 +53,8 @@ def test_the_offsets_of_deleted_topics_are_forgotten():
     for hour in range(200):
         for topic in ("orders", f"replies-{hour}"):
             shared.note_offset(sample(topics, hour * HOUR, "end_offset", 7, topic=topic))
-        assert shared.offset("end_offset", f"replies-{max(0, hour - 20)}/") == 7
-    assert shared.offset("end_offset", "orders/") == 7
+        assert shared.offset("end_offset", f"replies-{max(0, hour - 20)}/").value == 7
+    assert shared.offset("end_offset", "orders/").value == 7
     assert shared.offset("end_offset", "replies-100/") is None
 
 

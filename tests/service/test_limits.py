@@ -69,8 +69,9 @@ def test_past_the_limit_of_subjects_the_known_ones_stay_watched(tmp_path, monkey
     flood = [depth(start + 100, name=f"q{n}") for n in range(500)]
     source = write(tmp_path / "in", [*busy_queue(start, start + 900, start + 400), *flood])
     run(lambda: Settings((str(source),), ("./out",)), False, None, None)
-    assert story((tmp_path / "out").read_bytes())[0] == ("workers_stuck", "opened")
-    assert f"refused {500 - shard.SHARDS + 1} records of new subjects" in caplog.text
+    told = story((tmp_path / "out").read_bytes())
+    assert told[:2] == [("monitor_blind", "opened"), ("workers_stuck", "opened")]
+    assert f"refused {500 - shard.SHARDS} records of new subjects" in caplog.text
 
 
 @pytest.mark.parametrize("second", ["sqlite:///b.db", "sqlite:///a.db?table=more"])

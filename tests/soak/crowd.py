@@ -20,7 +20,7 @@ def test_the_known_subject_stays_watched_and_the_rest_are_counted(tmp_path):
             )
     capped = lambda: resource.setrlimit(resource.RLIMIT_DATA, CAP)  # noqa: E731
     done = stallwatch("run", "in", "--json", "--state", "state", preexec_fn=capped)
-    assert story(done.stdout)[0] == ("workers_stuck", "opened")
+    assert story(done.stdout)[:2] == [("monitor_blind", "opened"), ("workers_stuck", "opened")]
     refusals = [line for line in done.stderr.splitlines() if "refused" in line]
     refused = sum(int(line.split("refused ")[1].split()[0].replace(",", "")) for line in refusals)
-    assert refused == 3 * (flood - MOST_SUBJECTS + 1)
+    assert refused == 3 * (flood - MOST_SUBJECTS)

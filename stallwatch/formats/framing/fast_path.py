@@ -70,6 +70,7 @@ class _Point(Struct, gc=False, forbid_unknown_fields=True):
     metric: str = ""
     form: str | None = None
     instance: str = ""
+    origin: Raw = _ABSENT
     arrived: float | int | None = None
 
     def identity(self) -> tuple[str, bytes]:
@@ -80,7 +81,7 @@ class _Point(Struct, gc=False, forbid_unknown_fields=True):
             place = (self.namespace, self.account_id, self.region)
             return STREAMS, _as_key((self.metric_name, place, self.dimensions))
         about = (self.entity, self.system, self.cluster, self.form, self.instance)
-        return SAMPLES, _as_key((self.metric, about, self.labels))
+        return SAMPLES, _as_key((self.metric, about, self.labels, self.origin))
 
 
 class _Statistics(Struct, gc=False):

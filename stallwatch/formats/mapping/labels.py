@@ -26,6 +26,11 @@ TARGET = (
     "|account_id|account|region|system}"
 )
 NAMESPACE_LABELS = ("namespace", "kubernetes_namespace", "k8s_namespace_name")
+SPELLINGS = {
+    "namespace": "{" + "|".join(NAMESPACE_LABELS) + "}",
+    "service": "{service|service_name}",
+    "app": "{app|app_kubernetes_io_name}",
+}
 SUBJECT = "{entity|subject|queue|queue_name|consumergroup|group}"
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Callable
 from functools import lru_cache
 
 from msgspec import Struct
@@ -16,6 +15,7 @@ from stallwatch.formats.mapping.labels import (
     COPIES,
     NAMESPACE_LABELS,
     PROCESS,
+    SPELLINGS,
     SUBJECT,
     TARGET,
     VOLATILE,
@@ -29,6 +29,7 @@ from stallwatch.schemas.input import Input, MetricRow
 from stallwatch.schemas.records import (
     ALL_QUEUES,
     DEFAULT_CLUSTER,
+    FROM_MSK,
     RESOURCES,
     Form,
     Series,
@@ -41,6 +42,7 @@ LEVELS = (Form.LEVEL, Form.SUMMED)
 
 _KNOWN_SYSTEMS = frozenset(System)
 _AWS_PREFIXES = tuple(map(plain, NAMESPACES))
+_MSK_LAG = re.compile("^awskafka|consumerlagmetrics")
 _ADDRESS = re.compile(r"\w+://([^/]+).*")
 _COUNTER_ENDINGS = ("_total", "_bucket", "_sum", "_seconds_count", "_bytes_count")
 
@@ -66,11 +68,13 @@ class Named(Struct, gc=False):
 
 
 class Mapper:
-    def __init__(self, settings: Input, note: Callable[[str], None] | None = None) -> None:
-        self._settings, self._note = settings, None if settings.cluster_labels else note
-        self._namespaces: dict[tuple[Subject, str], str] = {}
+    def __init__(self, settings: Input) -> None:
+        self._settings = settings
         self._rows = catalogue(settings.metrics)
         self._own_cluster = [f"{{{name}}}" for name in settings.cluster_labels]
+        self._kept_labels = {
+            name: SPELLINGS.get(name, f"{{{name}}}") for name in ("job", *settings.keep_labels)
+        }
         self.has_second_bests = False  # spellings that count only until a better one turns up
         self._best: dict[Series, tuple[int, list[Named]]] = {}
         if (metric := settings.metric) and not (meaning(metric) or self.understands(metric)):
@@ -149,28 +153,16 @@ class Mapper:
             parts = {k: v for k, v in rest.items() if not _is_fixed(row, k, v)} | parts
         if subject.system == System.REDIS:
             subject = Subject(subject.system, subject.cluster, _address(subject.name, labels))
-        series = Series(_interned(subject), str(row.signal), form, instance, _sorted(parts))
-        self._heed_namespace(series, labels)
+        origin = self._origin(row, labels)
+        series = Series(_interned(subject), str(row.signal), form, instance, _sorted(parts), origin)
         named = Named(series, row.scale, row.skip_zero, statistics=statistics_for(row))
         return self._ranked(named, row.rank)
 
-    def _heed_namespace(self, series: Series, labels: Labels) -> None:
-        """Within a named cluster, an exporter may run in another namespace than its workers.
-
-        But one signal from two namespaces is probably two subjects of one name.
-        """
-        label = labels.first_of(NAMESPACE_LABELS)
-        if not label or not self._note or len(self._namespaces) >= MAX_CACHED:
-            return
-        namespace = labels.get(label)
-        first = self._namespaces.setdefault((series.subject, series.signal), namespace)
-        if first != namespace:
-            self._note(
-                f"{series.subject.name or series.subject.system} is in the namespaces {first} and "
-                f"{namespace}, and is judged as one; to part them, set "
-                f'cluster_labels = ["cluster", "{label}"] under [input]'
-            )
-            self._note = None  # one example is enough
+    def _origin(self, row: MetricRow, labels: Labels) -> tuple[tuple[str, str], ...]:
+        origin = {name: labels.fill(template) for name, template in self._kept_labels.items()}
+        if row.system == System.GROUP and _MSK_LAG.search(plain(row.name)):
+            origin.update([FROM_MSK])
+        return _shared(_sorted(origin))
 
     def unexplained(
         self, name: str, labels: Labels, cluster: str, entity: str, form: Form | None
@@ -205,6 +197,12 @@ class Mapper:
 def _interned(subject: Subject) -> Subject:
     """One object for all its series takes less memory, and is found without comparing names."""
     return Subject(subject.system, sys.intern(subject.cluster), subject.name)
+
+
+@lru_cache(maxsize=1024)
+def _shared(origin: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    """One object for the many series that have it."""
+    return origin
 
 
 def _is_fixed(row: MetricRow, label: str, value: str) -> bool:

@@ -68,6 +68,15 @@ class ClusterHistory(History):
         most, fewest = (max(leaders), min(leaders)) if leaders else (0, 0)
         self.lopsided.mark(most - fewest >= 10 and most > 2 * fewest, piece)
 
+    def must_move(self, piece: Slice, since: float, was_noisy: bool, shared: SharedSignals) -> bool:
+        """Followers and consumers fetch even when nothing is written, and no traffic is so even."""
+        fetches = piece.has(Broker.FETCH_REQUESTS) or any(
+            each.labels.get("request", "").startswith("Fetch")
+            for signal in (Broker.REQUESTS, Broker.TIMED_REQUESTS, Broker.TOTAL_MS)
+            for each in piece.readings(signal)
+        )
+        return was_noisy and (fetches or any(map(piece.events, TRICKLES)))
+
     def down(self) -> dict[str, float]:
         """Brokers that do not report and that the cluster misses too, and since when."""
         down: dict[str, float] = {}

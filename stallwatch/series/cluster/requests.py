@@ -91,7 +91,7 @@ def _times(shape: Shape, request: str) -> dict[str, dict[str, int]]:
     parked = () if request == "Produce" else (Broker.REMOTE_MS, Broker.TOTAL_MS)
     found: dict[str, dict[str, int]] = {}
     for signal in (Broker.TOTAL_MS, Broker.CONVERSION_MS, *PHASES):
-        for place, _, _, labels in shape.columns.get(signal, ()):
+        for place, _, _, labels, _ in shape.columns.get(signal, ()):
             if labels.get("request") == request and signal not in parked:
                 found.setdefault(labels.get("quantile", ""), {})[signal] = place
     return found

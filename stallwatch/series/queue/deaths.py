@@ -13,7 +13,11 @@ class Deaths(Struct, array_like=True, gc=False):
 
         `sends` is whether the frame's arrivals were measured.
         """
-        depth = None if frame.waiting is None else frame.waiting + (frame.running or 0)
+        depth = frame.waiting
+        if depth is not None and frame.running:
+            # The count in flight is approximate, so it stands only for letters that were seen.
+            known = depth + frame.running if before is None or before.dead is None else before.dead
+            depth = max(depth, min(known, depth + frame.running))
         sent = frame.arrived if sends and frame.arrived else None
         dead = Frame(frame.start, frame.end, dead=depth, died=sent)
         self.count(dead, before, frame.succeeded or 0)

@@ -1,23 +1,36 @@
 """What a system reports once for all of a cluster's queues."""
 
+from collections.abc import Collection
+from math import inf
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 from stallwatch.schemas.records import ALL_QUEUES, Registry, Sample
 from stallwatch.schemas.vocabulary import Queue
+from stallwatch.series.shape import reporter_of
 from stallwatch.series.slices import Slice
 
 OFFSETS = frozenset({Queue.END_OFFSET, Queue.OLDEST_OFFSET})
 FRESH = 10 * MINUTE  # two of the slowest reporting intervals
 
 
+class Offset(NamedTuple):
+    value: float
+    at: float
+
+
 class SharedSignals(Struct):
     running: tuple[float, float] | None = None  # when, and how many
     service: float | None = None  # usually, seconds an attempt
-    offsets: dict[str, dict[str, float]] = {}  # by signal, then by topic/partition
+    # By signal, then by topic/partition, then by reporter: two clusters may have one topic's name.
+    offsets: dict[str, dict[str, dict[str, Offset]]] = {}
     offsets_at: float = 0
-    offsets_since: float = 0
-    offsets_before: dict[str, dict[str, float]] = {}  # the day before's: deleted topics drop out
+    offsets_moved_at: float = 0
+    groups_at: dict[str, float] = {}  # by reporter, when it last gave an MSK group's lag
+    # By reporter, then by when its data last changed: between which arrival times that is known.
+    frozen: dict[str, dict[float, tuple[float, float]]] = {}
     registered: dict[str, dict[str, float]] = {}  # by queue, then by kind: when last listed
 
     def note_running(self, at: float, running: float | None, service: float | None) -> None:
@@ -29,16 +42,57 @@ class SharedSignals(Struct):
         return self.running[1]
 
     def note_offset(self, sample: Sample) -> None:
-        if sample.ts > self.offsets_since + DAY:
-            self.offsets_before, self.offsets, self.offsets_since = self.offsets, {}, sample.ts
-        labels = dict(sample.series.labels)
+        series, at = sample.series, sample.ts
+        if at // DAY > self.offsets_at // DAY:  # deleted topics drop out
+            self.offsets = {
+                signal: {k: own for k, own in known.items() if _latest(own) > self.offsets_at - DAY}
+                for signal, known in self.offsets.items()
+            }
+        labels, reporter = dict(series.labels), reporter_of(series.instance, series.origin)
         name = f"{labels.get('topic', '')}/{labels.get('partition', '')}"
-        self.offsets.setdefault(sample.series.signal, {})[name] = sample.value
-        self.offsets_at = max(self.offsets_at, sample.ts)
+        copies = self.offsets.setdefault(series.signal, {}).setdefault(name, {})
+        if (last := copies.get(reporter)) and last.value != sample.value:
+            self.offsets_moved_at = max(self.offsets_moved_at, at)
+        copies[reporter] = Offset(sample.value, at)
+        if len(copies) > 1:
+            for gone in [each for each, copy in copies.items() if copy.at < at - FRESH]:
+                del copies[gone]
+        self.offsets_at = max(self.offsets_at, at)
 
-    def offset(self, signal: str, partition: str) -> float | None:
-        offset = self.offsets.get(signal, {}).get(partition)
-        return self.offsets_before.get(signal, {}).get(partition) if offset is None else offset
+    def offset(self, signal: str, partition: str, reporters: Collection[str] = ()) -> Offset | None:
+        """From one of a group's own reporters. If it is a guess, its time is not known."""
+        copies = self.offsets.get(signal, {}).get(partition)
+        if not copies or len(copies) == 1:
+            return next(iter(copies.values())) if copies else None
+        own = [copy for reporter, copy in copies.items() if reporter in reporters]
+        return max(own) if own else Offset(max(copies.values()).value, -inf)
+
+    def note_lags(self, reporters: Collection[str], at: float) -> None:
+        for reporter in reporters:
+            if reporter not in self.groups_at:
+                self.groups_at = {r: last for r, last in self.groups_at.items() if last > at - DAY}
+            self.groups_at[reporter] = max(at, self.groups_at.get(reporter, at))
+
+    def note_frozen(self, reporters: list[str], since: float, now: float, until: float) -> None:
+        if self.frozen.keys().isdisjoint(reporters):
+            self.frozen = {r: own for r, own in self.frozen.items() if _last(own) >= now}
+        for reporter in reporters:
+            known = {
+                at: span for at, span in self.frozen.get(reporter, {}).items() if span[1] >= now
+            }
+            first, last = known.get(since, (now, until))
+            self.frozen[reporter] = known | {since: (first, max(last, until))}
+
+    def froze_with(self, reporters: list[str], changed_at: float, now: float) -> bool:
+        """Whether another subject of one of these reporters has been found frozen since then.
+
+        What is noted in this tick does not count yet, so that the order of subjects does not.
+        """
+        return any(
+            first < now <= last and since - (FRESH if reporter else 0) <= changed_at <= since
+            for reporter in reporters
+            for since, (first, last) in self.frozen.get(reporter, {}).items()
+        )
 
     def register(self, registry: Registry) -> None:
         """Each fleet of workers lists only its own kinds, so recent lists add up."""
@@ -52,3 +106,11 @@ class SharedSignals(Struct):
     def is_registered(self, queue: str, kind: str) -> bool | None:
         lists = [self.registered[name] for name in (queue, ALL_QUEUES) if name in self.registered]
         return any(kind in kinds for kinds in lists) if lists and kind else None
+
+
+def _latest(copies: dict[str, Offset]) -> float:
+    return max(copy.at for copy in copies.values())
+
+
+def _last(spans: dict[float, tuple[float, float]]) -> float:
+    return max(last for _, last in spans.values())

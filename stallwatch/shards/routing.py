@@ -1,0 +1,67 @@
+"""Takes samples to the subjects that they are really about, where their names mislead."""
+
+from collections.abc import Container
+
+from msgspec import Struct
+
+from stallwatch.schemas.records import ALL_QUEUES, Sample, Series, Subject, System, whole_of
+from stallwatch.series.queue.celery import FROM_BROKER
+from stallwatch.shards.splits import Split
+
+Samples = dict[Subject, list[Sample]]
+
+
+class Routes(Struct):
+    splits: dict[Subject, Split] = {}
+    tasks: dict[Subject, Subject] = {}  # by RabbitMQ queue, the Celery queue that it carries
+
+    def route(self, plain: Samples, now: float) -> list[Subject]:
+        """Moves the samples. Returns the parts of any split that had to be undone."""
+        for queue in [subject for subject in plain if subject in self.tasks]:
+            celery = self.tasks[queue]
+            plain.setdefault(celery, []).extend(_as_of(celery, each) for each in plain.pop(queue))
+        undone = []
+        while whole := next((subject for subject in self.splits if subject in plain), None):
+            if routed := self.splits[whole].route(plain[whole], now):
+                del plain[whole]
+                plain |= routed
+            else:
+                undone += self.subjects_for(whole)
+                self._undo(whole)
+        return undone
+
+    def subjects_for(self, subject: Subject) -> list[Subject]:
+        """All that a statement about the subject concerns."""
+        subject = self.tasks.get(subject, subject)
+        if split := self.splits.get(subject):
+            return [each for part in split.parts for each in self.subjects_for(part)]
+        return [subject]
+
+    def forget(self, gone: Subject, known: Container[Subject]) -> None:
+        """Drops the routes that lead nowhere any more."""
+        whole = whole_of(gone)
+        if whole != gone and any(part in known for part in self.subjects_for(whole)):
+            return
+        self._undo(whole)
+        if whole.system == System.CELERY:
+            self.tasks = {queue: celery for queue, celery in self.tasks.items() if celery != whole}
+
+    def _undo(self, subject: Subject) -> None:
+        if split := self.splits.pop(subject, None):
+            for part in split.parts:
+                self._undo(part)
+
+
+def celery_queue_on(queue: Subject) -> Subject | None:
+    """The Celery queue that a RabbitMQ queue may carry. Celery's name has no virtual host."""
+    if queue.system != System.RABBITMQ or queue.name == ALL_QUEUES:
+        return None
+    return Subject(System.CELERY.value, queue.cluster, queue.name.rpartition("/")[2])
+
+
+def _as_of(celery: Subject, sample: Sample) -> Sample:
+    old = sample.series
+    series = Series(
+        celery, old.signal, old.form, old.instance, old.labels, (*old.origin, FROM_BROKER)
+    )
+    return Sample(sample.ts, series, sample.value)
