@@ -11,6 +11,7 @@ import click
 
 from stallwatch.cli import cluster, delivery_commands, options
 from stallwatch.cli.durations import parse_duration
+from stallwatch.io.urls import refuse_missing_scheme
 from stallwatch.schemas.errors import UserError
 from stallwatch.service.logs import log_as
 
@@ -277,6 +278,8 @@ def main() -> None:
     log_as("text")
     log = logging.getLogger("stallwatch")
     try:
+        for word in (*sys.argv[1:], os.environ.get("STALLWATCH_PING", "")):
+            refuse_missing_scheme(word.partition("=")[2] if word.startswith("--") else word)
         sys.exit(stallwatch(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())

@@ -20,7 +20,7 @@ _SECRET = re.compile(r"pass|secret|token$|key$|auth|sig", re.IGNORECASE)
 _WITHOUT_SCHEME = re.compile(
     r"""(?![\w+.-]+://|\.{0,2}/[^/]|~)  # neither a URL nor plainly a path
     (?: \S*?:(?=\S).*@[^\s@/?]*(?:[/?]\S*)?
-      | .*?\b(?:\w*password|pwd|secret|token|(?:api_?|routing_)?key)=.*
+      | .*?(?:password|[?&]\w*(?:pwd|secret|token|key|auth|sig)\w*)=.*
       | (?:\S*@)?(?P<site>[\w+.-]+(?:\.(?:com|net|org|io|dev|cloud)|:\d+))/.+  # a webhook's path
     )""",
     re.VERBOSE | re.DOTALL | re.IGNORECASE,

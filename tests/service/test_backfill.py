@@ -2,7 +2,9 @@
 
 import logging
 import math
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -70,6 +72,22 @@ def test_a_topic_is_read_from_just_after_what_is_too_much(kafka, monkeypatch):
     affording(1000, monkeypatch)
     assert 3 * DAY / STEP < span_of(topic.url) < 3 * DAY
     assert span_of(Topic(kafka).url) is None
+
+
+def test_a_job_table_is_read_as_far_back_as_it_keeps_its_successes(tmp_path, monkeypatch):
+    with closing(sqlite3.connect(tmp_path / "app.db")) as database, database:
+        database.execute(
+            "CREATE TABLE jobs (id INTEGER, queued_at, started_at, finished_at, state)"
+        )
+        for job, ts in enumerate(TIMES):
+            state = "completed" if ts > NOW - 3 * DAY else "failed"
+            database.execute(
+                "INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", (job, ts, ts, ts + 1, state)
+            )
+    url = f"sqlite:///{tmp_path / 'app.db'}"
+    assert span_of(url) == pytest.approx(3 * DAY, abs=15 * MINUTE)
+    affording(3 * 288, monkeypatch)
+    assert DAY / STEP < span_of(url) < DAY * STEP
 
 
 def test_progress_is_logged_now_and_then(monkeypatch, caplog):

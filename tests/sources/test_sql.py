@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from rigs import databases
+from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
 from stallwatch.io.urls import Address
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import ALL_QUEUES, JobEvent, Registry
-from stallwatch.sources.poller import ReadRequest
 from stallwatch.sources.sql import changes as sql_changes
 from stallwatch.sources.sql import source as sql
 from stallwatch.sources.sql.servers import server_at
@@ -49,10 +49,11 @@ def test_one_reading_has_every_row_in_time_order_and_ends_with_a_snapshot(table)
     ]
 
 
-def test_the_jobs_since_each_start_are_counted(table):
-    table.create().insert(*(table.job(n, 100 * n) for n in range(1, 5)))
-    with closing(sql.Sql(ReadRequest(Address(table.url), DEFAULTS, Tally(), None, True))) as poller:
-        assert poller.job_counts([time.time() - age for age in (50, 250, 900)]) == [0, 2, 4]
+def test_the_cost_of_its_past_goes_by_the_jobs_since_the_oldest_success(table):
+    table.create().insert(*(table.job(n, 3000 * n, 3000 * n, 3000 * n) for n in range(1, 5)))
+    found = list(sql.estimates(table.url, DEFAULTS, Decoder(DEFAULTS.input, Tally()), len))
+    assert time.time() - found[-1].start == pytest.approx(12_000, abs=100)
+    assert {round(each.seconds) for each in found} >= {0, 3, 6, 9}  # three events for each job
 
 
 def test_a_row_stuck_for_days_is_seen_at_start_and_old_finished_rows_are_not(table):

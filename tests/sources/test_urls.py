@@ -1,6 +1,7 @@
 import pytest
 
-from stallwatch.io.urls import Address, public_name
+from stallwatch.io.urls import Address, public_name, refuse_missing_scheme
+from stallwatch.schemas.errors import UserError
 
 
 @pytest.mark.parametrize(
@@ -30,3 +31,34 @@ def test_an_explanation_is_one_line_without_secrets():
 @pytest.mark.parametrize(("text", "seconds"), [("15", 15), ("0.5s", 0.5), ("2m", 120)])
 def test_lengths_of_time(text, seconds):
     assert Address(f"redis://cache?interval={text}").seconds("interval", 1) == seconds
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "app:hunter2@db:5432/app?table=jobs",
+        ":hunter2@cache:6379",
+        "//app:hu/nt er2@db/app",
+        "redis:/:hunter2@cache",
+        "redis//:hunter2@cache",
+        "app:hunter2@host/metrics?target=http://x",
+        "db/app?password=hunter2",
+        "host=db user=app password=hunter2",
+        "hunter2@host:9404/metrics",
+        "hooks.slack.com/services/T0/B0/hunter2",
+        "slack+hooks.slack.com/services/T0/B0/hunter2",
+    ],
+)
+def test_a_url_without_its_scheme_is_refused_and_not_shown(typed):
+    with pytest.raises(UserError, match="lacks its scheme") as refusal:
+        refuse_missing_scheme(typed)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_what_is_no_such_url_passes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "10:00@host.csv").touch()
+    (tmp_path / "example.com").mkdir()
+    paths = ["10:00@host.csv", "./a:b@c", "ann@corp.csv", "example.com/new.jsonl", "out.d/a", "-"]
+    for text in [*paths, "redis://:pw@cache", "kafka-1:9092", "note: ask ann@corp.com", "id=key"]:
+        refuse_missing_scheme(text)

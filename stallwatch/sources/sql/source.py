@@ -15,11 +15,12 @@ from msgspec.structs import replace
 
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import JobField
-from stallwatch.schemas.policy import MINUTE
+from stallwatch.schemas.policy import HOUR, MINUTE
 from stallwatch.schemas.records import Form, JobEvent, Record, Sample, Series, Subject, System
 from stallwatch.schemas.vocabulary import Queue
+from stallwatch.sources.backfill import LONGEST_BACKFILL, SAMPLE_RECORDS, Estimate, Trial, starts
 from stallwatch.sources.polled_feed import PolledFeed
-from stallwatch.sources.poller import Poller, ReadRequest, read_once
+from stallwatch.sources.poller import Poller, ReadRequest, estimate_backfill, read_once
 from stallwatch.sources.sql.changes import Changes, key_of
 from stallwatch.sources.sql.discovery import find_table
 from stallwatch.sources.sql.registry import KindTable
@@ -27,6 +28,7 @@ from stallwatch.sources.sql.servers import Row, server_at
 from stallwatch.sources.sql.table import JobTable
 
 PAGE_EVENTS = 20_000
+SAMPLE_ROWS = SAMPLE_RECORDS // 3  # a job is queued, starts and ends
 SWEEP_SHARE, RAREST_SWEEP = 0.005, 10 * MINUTE
 """With numbered rows, searching the whole table may take this share of the time."""
 POLL_SHARE, RAREST_POLL = 0.1, MINUTE
@@ -104,12 +106,22 @@ class Sql(Poller):
             + _counts(now, unfollowed)
         )
 
-    def job_counts(self, starts: list[float]) -> list[int]:
-        """About how many rows a first poll would read from each of these times on."""
+    def estimates(self, trial: Trial) -> Iterator[Estimate]:
         with self._mistakes():
-            table = self._open()[0]
-            table.newest_id()
-            return table.queued_since(starts)
+            table, changes = self._open()
+            now = self._server.now()
+            # Failed rows outlive the others, and by themselves would pass for days of failure.
+            kept_for = now - (table.oldest_success() or now)
+            times = starts(now, min(max(kept_for, HOUR), LONGEST_BACKFILL))
+            counts = list(zip(times, table.queued_since(times), strict=True))
+            since = next((start for start, jobs in counts if jobs >= SAMPLE_ROWS), times[-1])
+            chunks = table.active(now, since, None, ordered=False)
+            rows = list(itertools.islice(itertools.chain.from_iterable(chunks), SAMPLE_ROWS))
+        began = time.monotonic()
+        events: list[Record] = [e for row in rows for e in changes.of(row, now, since, math.inf)]
+        # Fetching, spooling and sorting a row cost about as much as reading it.
+        seconds = 2 * (time.monotonic() - began) + trial(events)
+        return (Estimate(start, seconds * jobs / max(1, len(rows))) for start, jobs in counts)
 
     def close(self) -> None:
         self._server.close()
@@ -208,3 +220,4 @@ def _in_time_order(rows: Iterable[list[JobEvent]]) -> Iterator[JobEvent]:
 
 
 history, follow = partial(read_once, Sql), partial(PolledFeed, Sql)
+estimates = partial(estimate_backfill, Sql)

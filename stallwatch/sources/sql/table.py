@@ -1,7 +1,7 @@
 """The queries that find a job table's unfinished and lately finished rows."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -89,6 +89,24 @@ class JobTable:
         values = [value for _, bounds in tests for value in bounds]
         return list(self._server.rows(f"SELECT {counts} {rows}", values)[0])
 
+    def oldest_success(self) -> float | None:
+        """How far back the table still has the jobs that went well."""
+        column = self._column
+        if "status" in column:
+            states = self.reader.states.items()
+            went_well = f"{self._status()} IN ({_listed(w for w, s in states if s == 'succeeded')})"
+        elif "finished_at" in column:
+            went_well = f"NOT {self._unset('finished_at')}"
+        else:
+            return None
+        when = column.get("finished_at", column["queued_at"])
+        query = f"SELECT min({when}) FROM {self._selection.table} WHERE {went_well}"
+        ((stamp,),) = self._server.rows(query)
+        return Times(self._zone)[stamp] if _is_time(stamp) else None
+
+    def _status(self) -> str:
+        return f"LOWER(CAST({self._column['status']} AS {self._server.text_type}))"
+
     def _open(self) -> list[str]:
         """Conditions, any of which makes a row one that may not have ended."""
         column = self._column
@@ -98,17 +116,15 @@ class JobTable:
             unended.append(f"({' OR '.join([self._unset('failed_at'), *again])})")
         if "status" not in column:
             return [f"({' AND '.join(unended) or '1 = 1'})"]
-        status = f"LOWER(CAST({column['status']} AS {self._server.text_type}))"
+        status = self._status()
         unended.append(f"COALESCE({status}, '') NOT IN ({self._words(ended=True)})")
         if self.reader.library:
             return unended[-1:]
         return [f"({' AND '.join(unended)})", f"{status} IN ({self._words(ended=False)})"]
 
     def _words(self, ended: bool) -> str:
-        """A word that would need quoting is left to the reader to judge."""
         states = self.reader.states.items()
-        words = (word for word, state in states if (state in ENDINGS) == ended)
-        return ", ".join(f"'{word}'" for word in words if re.fullmatch(r"[\w .-]+", word))
+        return _listed(word for word, state in states if (state in ENDINGS) == ended)
 
     def _ended_since(self, field: Field, since: float, is_sweep: bool) -> tuple[str, list[object]]:
         condition, values = self._not_before(self._column[field], self._type_of(field), since)
@@ -174,6 +190,11 @@ class JobTable:
             f"{column} states no time zone, and {doubt}; "
             "say which it is in, such as timezone=UTC or timezone=Europe/Berlin"
         )
+
+
+def _listed(words: Iterable[str]) -> str:
+    """A word that would need quoting is left to the reader to judge."""
+    return ", ".join(f"'{word}'" for word in words if re.fullmatch(r"[\w .-]+", word)) or "NULL"
 
 
 def _is_time(stamp: object) -> bool:
