@@ -26,12 +26,13 @@ PEERS = {
     "Sidekiq": ("Awesome",),
     "Job table, Jolokia": (),
 }
+JOB_TABLES = ("table", "pg_boss", "procrastinate")
 
 
 def family_of(recording: Recording) -> str:
     if recording.burrow.exists():
         return "Consumer groups"
-    if recording.name.startswith("table") or recording.name.endswith("jolokia"):
+    if recording.name.startswith(JOB_TABLES) or recording.name.endswith("jolokia"):
         return "Job table, Jolokia"
     return "Sidekiq" if recording.name.startswith("sidekiq") else "Kafka brokers"
 

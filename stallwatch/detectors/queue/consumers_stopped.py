@@ -56,7 +56,7 @@ def _stopped(case: QueueCase, found: Symptom) -> Verdict:
         do = ["Restart the quiet processes: they cannot be woken, and a deploy did not finish."]
     elif case.system == System.GROUP and case.vital("workers") == 0:
         summary += " The group has no members."
-    if case.system == System.JOBS:
+    if case.system == System.JOBS and "library" not in case.report.labels:  # those poll the table
         do.append(
             "If workers are up, the rows may never have reached them: requeue the waiting rows."
         )
