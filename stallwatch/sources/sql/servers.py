@@ -103,6 +103,8 @@ class Postgres(Server):
     def _cursor(self) -> Any:
         self._connection.execute(
             f"SET LOCAL statement_timeout = {READ_TIMEOUT * 1000}; "
+            "SELECT set_config('jit', 'off', true) "  # compiling a join costs more than it saves
+            "WHERE current_setting('jit', true) = 'on'; "
             "SET LOCAL cursor_tuple_fraction = 1"  # plan for all rows, not for the first few
         )
         return self._connection.cursor("stallwatch")

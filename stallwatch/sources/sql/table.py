@@ -57,12 +57,8 @@ class JobTable:
         conditions: list[str] = []
         values: list[object] = []
         if since is not None and self._example is not None:
-            either = self._open()
-            for field in self._end_times():
-                condition, bounds = self._ended_since(field, since, is_sweep=above is None)
-                either.append(condition)
-                values += bounds
-            conditions.append(f"({' OR '.join(either)})")
+            condition, values = self._open_or_ended(since, is_sweep=above is None)
+            conditions.append(condition)
         if above is not None:
             conditions.append(f"{self._column['id']} > {above:d}")
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
@@ -126,15 +122,25 @@ class JobTable:
         states = self.reader.states.items()
         return _listed(word for word, state in states if (state in ENDINGS) == ended)
 
-    def _ended_since(self, field: Field, since: float, is_sweep: bool) -> tuple[str, list[object]]:
-        condition, values = self._not_before(self._column[field], self._type_of(field), since)
-        if not (is_sweep and (side := self._selection.sides.get(field))):
-            return condition, values
-        # One scan of the side table spares a look-up for every older job. With `+ 0`, the scan
-        # does not go through the index.
-        recent, _ = self._not_before(f"s.{side.columns[field]}", "", since)
-        oldest = f"SELECT min(s.{side.key} + 0) {self._selection.side_rows(field, side)}"
-        return f"(COALESCE(j.id >= ({oldest} AND {recent}), 1 = 0) AND {condition})", values * 2
+    def _open_or_ended(self, since: float, is_sweep: bool) -> tuple[str, list[object]]:
+        """A sweep scans a side table once, rather than look every job up in it."""
+        selection, either, scans = self._selection, self._open(), []
+        values: list[object] = []
+        scan_values: list[object] = []
+        for field in self._end_times():
+            if is_sweep and (side := selection.sides.get(field)):
+                recent, bounds = self._not_before(f"s.{side.columns[field]}", "", since)
+                scans.append(f"SELECT s.{side.key} {selection.side_rows(field, side)} AND {recent}")
+                scan_values += bounds
+            else:
+                recent, bounds = self._not_before(self._column[field], self._type_of(field), since)
+                either.append(recent)
+                values += bounds
+        condition = f"({' OR '.join(either)})"
+        if scans:
+            ids = " UNION ".join([f"SELECT j.id FROM {selection.table} WHERE {condition}", *scans])
+            condition = f"j.id IN (SELECT id FROM ({ids}) ids)"
+        return condition, values + scan_values
 
     def _type_of(self, field: Field) -> str:
         return self._types.get(self.reader.columns.get(field, ""), "")
