@@ -26,6 +26,7 @@ from stallwatch.shards.shard import Shard
 from stallwatch.shards.subject_state import StepListener, SubjectState
 from stallwatch.web.charts import CHARTS
 from stallwatch.web.recorder import Recorder
+from stallwatch.web.report import render
 
 JUDGED, COPIES, START = 4, 250, 1_767_571_200
 COUNTS = {name for c in CHARTS.values() if c.unit == "count" for name in c.lines | c.guides}
@@ -76,29 +77,29 @@ def week(path: Path) -> None:
 
     def tap(state: SubjectState, policy: Policy) -> None:
         recorder.tap(state, policy)
-        subject, seen = state.subject, recorder.sightings[state.subject]
+        subject, summary = state.subject, recorder.summaries[state.subject]
         if subject not in copies:
             copies[subject] = [
                 replace(subject, name=f"q{n}-{subject.name}") for n in range(1, COPIES)
             ]
-        counts = [(name, v) for name, v in seen.latest.items() if v and name in COUNTS]
+        counts = [(name, v) for name, v in summary.latest.items() if v and name in COUNTS]
         for n, copy in enumerate(copies[subject], 2):
-            scaled = seen.latest | {name: value * n // 7 for name, value in counts}
-            recorder.traces.add(copy, seen.at - 2 * MINUTE, seen.at, scaled)
-        if subject.name == "queue-0" and seen.at - START in (DAY, 7 * DAY - MINUTE):
-            print(f"Peak memory after day {round((seen.at - START) / DAY)}: {peak_mb()} MB")
+            scaled = summary.latest | {name: value * n // 7 for name, value in counts}
+            recorder.traces.add(copy, summary.at - 2 * MINUTE, summary.at, scaled)
+        if subject.name == "queue-0" and summary.at - START in (DAY, 7 * DAY - MINUTE):
+            print(f"Peak memory after day {round((summary.at - START) / DAY)}: {peak_mb()} MB")
 
     messages = judge(minutes(7), tap)
     for subject, others in copies.items():
-        recorder.sightings |= {s: replace(recorder.sightings[subject], subject=s) for s in others}
+        recorder.summaries |= {s: replace(recorder.summaries[subject], subject=s) for s in others}
     messages += [
         replace(message, subject=copy, id=f"{message.id}{n}")
         for message in messages
         for n, copy in enumerate(copies[message.subject])
     ]
     began = time.process_time()
-    size = path.write_bytes(recorder.render(messages))
-    print(f"{len(recorder.sightings):,} queues, {len({m.id for m in messages}):,} incidents")
+    size = path.write_bytes(render(recorder, messages))
+    print(f"{len(recorder.summaries):,} queues, {len({m.id for m in messages}):,} incidents")
     print(f"Written in {time.process_time() - began:.0f} s of CPU: {size / 1e6:.2f} MB")
     print(f"Peak memory after writing: {peak_mb()} MB")
 

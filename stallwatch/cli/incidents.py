@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from math import inf
 
 from stallwatch.cli.scoring import table, when
-from stallwatch.destinations.text import subject_words
+from stallwatch.destinations.text import lasted, subject_words
 from stallwatch.destinations.wire import as_json as json_of
 from stallwatch.formats.tally import Tally
 from stallwatch.io.urls import public_name
@@ -58,10 +58,9 @@ def _is_open(message: Incident) -> bool:
 def _rows(messages: list[Incident], told: dict[str, Incident]) -> Iterator[tuple[str, ...]]:
     for last in messages:
         ending = str(last.facts.get("resolution", "recovered")).replace("recovered", "resolved")
-        lasted = duration((last.at - last.started_at).total_seconds())
         yield (
             when(last.started_at.timestamp()),
-            "OPEN" if _is_open(last) else f"{ending} after {lasted}",
+            "OPEN" if _is_open(last) else f"{ending} after {duration(lasted(last))}",
             last.severity,
             last.cause,
             subject_words(last.subject),

@@ -64,3 +64,11 @@ def facts_words(facts: Facts) -> str:
             shown = f"{value:.0f}" if name == "offset" else number(value)
         words.append(f"{_FACT_NAMES.get(stem, stem.replace('_', ' '))} {shown}")
     return "; ".join(words)
+
+
+def lasted(message: Incident) -> float:
+    """The seconds of the fault itself, without the proof of health that resolving waits for."""
+    stated = message.facts.get("lasted_seconds")
+    if isinstance(stated, int | float):
+        return float(stated)
+    return max(0, (message.at - message.started_at).total_seconds())

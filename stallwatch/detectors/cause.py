@@ -83,7 +83,7 @@ class Drawing(Struct, frozen=True):
     unit: Literal["count", "seconds", "share", "bytes", "unknown"]
     lines: dict[str, str]
     usual: dict[str, str] = {}  # baselines
-    limit: dict[str, str] = {}  # at most one, which the lines are held against
+    limit: dict[str, str] = {}  # what the lines are held against
 
     @property
     def guides(self) -> dict[str, str]:

@@ -90,6 +90,7 @@ CAUSE = CauseSpec(
     family=Family.ANY,
     diagnose=diagnose,
     all_queues=True,
+    charts=("rule",),
     runbook="""
 A [rule](../settings.md#rules) from your settings is broken, and no other cause explains it. It has
 the rule's severity, and `facts.rule` says which. Where another cause does page, the rule is among

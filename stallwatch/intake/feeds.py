@@ -170,6 +170,14 @@ class Feeds:
     def problems(self) -> dict[str, str | None]:
         return {name: feed.problem for name, feed in self._feeds.items()}
 
+    def cut_off(self) -> set[Subject]:
+        """The subjects that only feeds with a problem report. Any thread may ask."""
+        lost = [name for name, feed in self._feeds.items() if feed.problem]
+        subjects = set[Subject]().union(*(self._states[name].subjects for name in lost))
+        for name in self._feeds.keys() - lost if subjects else ():
+            subjects.difference_update(self._states[name].subjects)
+        return subjects
+
     def out_of_reach(self) -> list[str]:
         return [name for name, each in self._states.items() if each.blind_since is not None]
 

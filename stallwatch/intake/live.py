@@ -11,7 +11,7 @@ from stallwatch.intake.feeds import Feeds, FeedState
 from stallwatch.intake.input_log import InputLog, LoggedFeed
 from stallwatch.intake.ticks import TickBuffer
 from stallwatch.schemas.micro_batch import MicroBatch
-from stallwatch.schemas.records import Record
+from stallwatch.schemas.records import Record, Subject
 from stallwatch.schemas.settings import Settings, Time
 from stallwatch.sources.feed import Feed
 
@@ -53,6 +53,7 @@ class Intake:
         self.new_policies: Callable[[], Settings | None] = lambda: None
         self.out_of_reach: list[str] = []
         self.problems: dict[str, str | None] = {}  # by feed
+        self.cut_off: Callable[[], set[Subject]] = set
         self.buffer = TickBuffer(settings.tick)
         self._open_feeds, self._settings, self._now = open_feeds, settings, now
 
@@ -66,6 +67,7 @@ class Intake:
         else:
             feeds = self._open_feeds(positions)
         self._feeds = Feeds(feeds, self._settings, self._now, state.feeds, state.clock)
+        self.cut_off = self._feeds.cut_off
 
     def next(self) -> MicroBatch[Record] | None:
         if policies := self.new_policies():

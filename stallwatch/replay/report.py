@@ -22,8 +22,10 @@ class ReportFile:
         self._path, self.recorder = path, Recorder()
 
     def write(self, messages: list[Incident], score: Score | None = None) -> None:
+        from stallwatch.web.report import render
+
         with closing(self.recorder) as recorder:
-            self._path.write_bytes(recorder.render(messages, score))
+            self._path.write_bytes(render(recorder, messages, score))
         log.info("Wrote the report, with charts: %s", self._path.resolve().as_uri())
 
 

@@ -109,7 +109,9 @@ class Health:
     def pages(self) -> Pages:
         return {
             "/": lambda: Answer(
-                self.status.render(self._intake.problems, self.stalled() or self.behind()),
+                self.status.render(
+                    self._intake.problems, self.stalled() or self.behind(), self._intake.cut_off()
+                ),
                 "text/html; charset=utf-8",
             ),
             "/healthz": lambda: verdict(self.stalled()),

@@ -1,121 +1,130 @@
 """Which readings are drawn together."""
 # ruff: noqa: C408  (a table reads better without a quote around each key)
 
-from stallwatch.detectors.cause import Chart
+from stallwatch.detectors.cause import Drawing
 from stallwatch.schemas.records import System
 
 CHARTS = {
-    "flow": Chart(
+    "flow": Drawing(
         "Work in and out, a minute",
         "count",
         dict(arrived="Arrived", started="Started", succeeded="Succeeded", finished="Finished"),
         usual=dict(usual_throughput="Usual throughput"),
     ),
-    "backlog": Chart(
+    "backlog": Drawing(
         "Backlog", "count", dict(waiting="Waiting", running="Running", retrying="Retrying")
     ),
-    "wait": Chart(
+    "wait": Drawing(
         "Wait against its objective",
         "seconds",
         dict(age="Oldest work", wait="Expected wait"),
         limit=dict(objective="Objective"),
     ),
-    "workers": Chart(
+    "workers": Drawing(
         "Workers",
         "count",
         dict(workers="Workers", running="Running", all_running="Running, all queues"),
         usual=dict(usual_running="Usually running"),
     ),
-    "stall": Chart(
+    "stall": Drawing(
         "Time that work has waited with nothing finishing",
         "seconds",
         dict(stalled="Stalled for"),
         limit=dict(patience="Allowed"),
     ),
-    "failing": Chart(
+    "failing": Drawing(
         "Share of attempts that fail",
         "share",
         dict(failing="Failing"),
         usual=dict(usual_failing="Usual"),
         limit=dict(too_many_failing="Too many"),
     ),
-    "service": Chart(
+    "job": Drawing(
+        "Failures in a row of the job that failed last", "count", dict(job_failures="Failures")
+    ),
+    "repeats": Drawing(
+        "Jobs that succeed a second time, a minute", "count", dict(repeated="Run again")
+    ),
+    "service": Drawing(
         "Time that a job takes", "seconds", dict(service="Mean"), usual=dict(usual_service="Usual")
     ),
-    "commits": Chart(
+    "commits": Drawing(
         "Longest that a partition has waited for a commit",
         "seconds",
         dict(uncommitted="Without a commit"),
     ),
-    "dead": Chart("Dead letters", "count", dict(dead="In all", died="New, a minute")),
-    "replicas": Chart(
+    "dead": Drawing("Dead letters", "count", dict(dead="In all", died="New, a minute")),
+    "replicas": Drawing(
         "Partitions short of replicas",
         "count",
         dict(under_replicated="Under-replicated", under_min_isr="Under min ISR", offline="Offline"),
     ),
-    "isr": Chart(
+    "isr": Drawing(
         "ISR changes since replicas fell behind",
         "count",
         dict(shrinks="Shrinks", expands="Expands"),
     ),
-    "behind": Chart(
+    "behind": Drawing(
         "Time under-replicated",
         "seconds",
         dict(behind="Under-replicated for"),
         limit=dict(restart="Allowed for a restart"),
     ),
-    "brokers": Chart(
+    "brokers": Drawing(
         "Brokers",
         "count",
         dict(brokers="Reporting", missing_brokers="Fenced", offline_log_dirs="Offline log dirs"),
     ),
-    "controllers": Chart("Active controllers", "count", dict(controllers="Active")),
-    "elections": Chart(
+    "controllers": Drawing("Active controllers", "count", dict(controllers="Active")),
+    "elections": Drawing(
         "Leader elections",
         "count",
         dict(elections="A minute", unclean="Unclean", controller_queue="Controller's queue"),
     ),
-    "requests": Chart(
+    "requests": Drawing(
         "Time of the slowest kind of request",
         "seconds",
         dict(request_time="Slowest broker"),
         usual=dict(usual_request_time="Usual"),
     ),
-    "failed_share": Chart(
+    "failed_share": Drawing(
         "Share of requests that fail", "share", dict(failed_share="Worst broker")
     ),
-    "failed_requests": Chart(
+    "failed_requests": Drawing(
         "Failed requests, a minute", "count", dict(failed_requests="Worst broker")
     ),
-    "disk": Chart("Fullest disk", "share", dict(disk_used="Used")),
-    "room": Chart("Least free disk space", "bytes", dict(disk_free="Free")),
-    "traffic": Chart(
+    "disk": Drawing("Fullest disk", "share", dict(disk_used="Used")),
+    "room": Drawing("Least free disk space", "bytes", dict(disk_free="Free")),
+    "traffic": Drawing(
         "Bytes in, a second", "bytes", dict(bytes_in="In"), usual=dict(usual_bytes_in="Usual")
     ),
-    "memory": Chart(
+    "memory": Drawing(
         "Memory against its limit", "bytes", dict(memory="Memory"), limit=dict(memory_limit="Limit")
     ),
-    "connections": Chart(
+    "connections": Drawing(
         "Connections against their limit",
         "count",
         dict(connections="Connections"),
         limit=dict(max_connections="Limit"),
     ),
-    "pool": Chart(
+    "pool": Drawing(
         "Connection pools",
         "count",
         dict(pool_busy="In use", pool_waiting="Threads waiting", pool_size="Size"),
     ),
-    "cpu": Chart(
+    "cpu": Drawing(
         "Redis's main thread", "share", dict(cpu="Busy"), limit=dict(cpu_limit="Saturated")
     ),
-    "value": Chart(
+    "value": Drawing(
         "The series against its past",
         "unknown",
         dict(value="Value"),
         usual=dict(usual_value="Usual at this hour"),
     ),
-    "novelty": Chart(
+    "rule": Drawing(
+        "Your rule", "unknown", dict(ruled="Value"), limit=dict(above="Most", below="Least")
+    ),
+    "novelty": Drawing(
         "How unlike its past it is", "count", dict(novelty="Score"), limit=dict(unusual="Unusual")
     ),
 }

@@ -1,20 +1,24 @@
 """Incidents and subjects as the plain data that the page's script lays out."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from stallwatch.destinations.text import facts_words
-from stallwatch.detectors.registry import CAUSES
+from stallwatch.destinations.text import facts_words, lasted
+from stallwatch.detectors.evaluate import causes
 from stallwatch.schemas.incident import SEVERITIES, Incident
+from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.records import Subject
-from stallwatch.web.charts import CHARTS, DIALECTS
-from stallwatch.web.sighting import Sighting
+from stallwatch.web.catalogue import charts
+from stallwatch.web.charts import DIALECTS
+from stallwatch.web.summary import Summaries
 
 Plain = dict[str, Any]
+Messages = list[Incident]  # of one incident
 MOST_MESSAGES = 12  # of one incident
 
 
-def stories(messages: Iterable[Incident]) -> list[list[Incident]]:
+def by_incident(messages: Iterable[Incident]) -> list[Messages]:
     """Each incident's messages, in the order in which the incidents opened."""
     by_id: dict[str, list[Incident]] = {}
     for message in messages:
@@ -22,47 +26,62 @@ def stories(messages: Iterable[Incident]) -> list[list[Incident]]:
     return list(by_id.values())
 
 
-def page_of(story: Sequence[Incident]) -> Incident | None:
-    return next((m for m in story if m.severity != "info" and m.status != "resolved"), None)
+def page_of(messages: Sequence[Incident]) -> Incident | None:
+    return next((m for m in messages if m.severity != "info" and m.status != "resolved"), None)
 
 
 def document(
     incidents: Sequence[Sequence[Incident]],
     subjects: Sequence[Subject],
-    sightings: dict[Subject, Sighting],
+    summaries: Summaries,
 ) -> Plain:
     """`subjects` must include those of the incidents, which refer to them by place."""
     places = {subject: place for place, subject in enumerate(subjects)}
     return {
-        "charts": CHARTS,
-        "proofs": {cause.name: cause.charts for cause in CAUSES},
+        "charts": charts().drawings,
+        "proofs": charts().proofs,
+        "runbooks": _runbooks({m.cause for messages in incidents for m in messages}),
         "dialects": DIALECTS,
         "incidents": [
-            _incident(story) | {"subject": places[story[0].subject]} for story in incidents
+            _incident(messages) | {"subject": places[messages[0].subject]} for messages in incidents
         ],
-        "subjects": [_subject(subject, sightings) for subject in subjects],
+        "subjects": [_subject(subject, summaries) for subject in subjects],
     }
 
 
-def _incident(story: Sequence[Incident]) -> Plain:
-    page, last = page_of(story), story[-1]
-    main = page or story[0]
-    told = [m for m in story if m.status != "resolved"] or [main]
-    kept = {story[0].seq, main.seq, *(message.seq for message in story[2 - MOST_MESSAGES :])}
-    leaders = [leader for message in story if (leader := message.facts.get("caused_by"))]
+def _incident(messages: Sequence[Incident]) -> Plain:
+    page, last = page_of(messages), messages[-1]
+    main = page or messages[0]
+    unresolved = [m for m in messages if m.status != "resolved"] or [main]
+    kept = {messages[0].seq, main.seq, *(message.seq for message in messages[2 - MOST_MESSAGES :])}
+    leaders = [leader for message in messages if (leader := message.facts.get("caused_by"))]
     return {
         "id": main.id,
-        "severity": max((message.severity for message in story), key=SEVERITIES.index),
-        "causes": list(dict.fromkeys(m.cause for m in told if m.seq >= main.seq)),
+        "severity": max((message.severity for message in messages), key=SEVERITIES.index),
+        "causes": list(dict.fromkeys(m.cause for m in unresolved if m.seq >= main.seq)),
         "onset": main.started_at.timestamp(),
         "paged": page and page.at.timestamp(),
         "resolved": last.at.timestamp() if last.status == "resolved" else None,
-        "gone": last.facts.get("resolution") == "gone",
+        "lasted": lasted(last) if last.status == "resolved" else None,
+        "lastedWords": duration(lasted(last)),
+        "resolution": last.facts.get("resolution"),
         "leader": leaders[-1] if leaders and not page else None,
         "main": main.seq,
-        "messages": [_message(message) for message in story if message.seq in kept],
-        "unlisted": len(story) - len(kept),
+        "messages": [_message(message) for message in messages if message.seq in kept],
+        "unlisted": len(messages) - len(kept),
     }
+
+
+def _runbooks(named: set[str]) -> dict[str, list[str]]:
+    """As plain lines, since the page takes no text for markup."""
+    runbooks: dict[str, list[str]] = {}
+    for cause in causes().specs:
+        if cause.name in named:
+            text = re.sub(r"\[(.*?)]\(.*?\)", r"\1", cause.runbook).replace("`", "")
+            blocks = re.split(r"\n(?=\n|\d+\. |- |\|)", text)
+            lines = (" ".join(block.split()).strip("|- ") for block in blocks)
+            runbooks.setdefault(cause.name, []).extend(filter(None, lines))
+    return runbooks
 
 
 def _message(message: Incident) -> Plain:
@@ -73,6 +92,7 @@ def _message(message: Incident) -> Plain:
         "severity": message.severity,
         "cause": message.cause,
         "summary": message.summary,
+        "culprit": message.facts.get("culprit"),
         "findings": [finding.text for finding in message.findings],
         "facts": facts_words(message.facts),
         "advice": message.advice,
@@ -81,9 +101,14 @@ def _message(message: Incident) -> Plain:
     }
 
 
-def _subject(subject: Subject, sightings: dict[Subject, Sighting]) -> Plain:
+def _subject(subject: Subject, summaries: Summaries) -> Plain:
     named: Plain = {"system": subject.system, "cluster": subject.cluster, "name": subject.name}
-    seen = sightings.get(subject)
-    if seen is None:  # one of our own inputs, or not heard from since a restart
+    summary = summaries.get(subject)
+    if summary is None:  # one of our own inputs, or not heard from since a restart
         return named
-    return named | {"last": seen.at, "lacks": seen.cannot_find(sightings)}
+    return named | {
+        "first": summary.first,
+        "last": summary.at,
+        "habits": summary.habits,
+        "lacks": summary.cannot_find(summaries),
+    }

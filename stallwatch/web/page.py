@@ -16,7 +16,9 @@ from stallwatch.web.document import Plain
 
 SCRIPTS = (
     "words",
-    "parts",
+    "dom",
+    "widgets",
+    "zoom",
     "chart",
     "timeline",
     "incident",

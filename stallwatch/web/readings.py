@@ -18,7 +18,7 @@ from stallwatch.series.resource import NEARLY_FULL, ResourceHistory
 Readings = dict[str, float | None]
 """None is unknown. The names are those of `charts.CHARTS`."""
 
-FEWEST_ATTEMPTS = 10  # of which a share that failed means anything
+FEWEST_ATTEMPTS = 10  # of which one failure, or none, says anything
 ZERO_BY_DEFAULT = {
     "under_min_isr": Broker.UNDER_MIN_ISR,
     "offline": Broker.OFFLINE_PARTITIONS,
@@ -33,7 +33,7 @@ ZERO_BY_DEFAULT = {
 def readings(history: History, policy: Policy, signals: Container[str]) -> Readings:
     """`signals` are those that the subject has reported."""
     if isinstance(history, QueuePast):
-        return _queue(history, policy)
+        return _queue(history, policy) | _jobs(history)
     if isinstance(history, ClusterHistory):
         unreported = (name for name, signal in ZERO_BY_DEFAULT.items() if signal not in signals)
         return _cluster(history, policy) | dict.fromkeys(unreported)
@@ -55,7 +55,7 @@ def _queue(queue: QueuePast, policy: Policy) -> Readings:
     lately = Span(queue.last(queue.window))
     attempts, failed, service = lately.total("finished"), lately.total("failed"), lately.service()
     share = None
-    if failed is not None and attempts and attempts >= FEWEST_ATTEMPTS:
+    if failed is not None and attempts and (attempts >= FEWEST_ATTEMPTS or failed >= 2):
         share = min(1, failed / attempts)
     counted = queue.measures(Queue.WAITING) or queue.partitions
     usual_failure = queue.baseline.usual_failure()
@@ -100,6 +100,18 @@ def _expected_wait(queue: QueuePast, lately: Span, policy: Policy) -> float | No
         return None
     capacity = queue.speed(policy)
     return queue.wait(now, capacity) if capacity else None
+
+
+def _jobs(queue: QueuePast) -> Readings:
+    """What only job events tell."""
+    now, jobs = queue.now, queue.jobs
+    if jobs is None:
+        return {"job_failures": None, "repeated": None}
+    failing = jobs.jobs.get(jobs.last_failed)
+    return {
+        "job_failures": failing.failures if failing else 0,
+        "repeated": _a_minute(sum(tally.repeated for tally in now.kinds.values()), now.seconds),
+    }
 
 
 def _most(values: Iterable[float | None]) -> float | None:

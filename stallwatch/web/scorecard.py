@@ -1,6 +1,6 @@
 """A replay's score against labels, as plain data for the page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from stallwatch.schemas.phrases import duration, number
 from stallwatch.schemas.records import Subject
@@ -8,7 +8,12 @@ from stallwatch.tuning.score import Fault, Score
 from stallwatch.web.document import Plain
 
 
-def scorecard(score: Score, subjects: Sequence[Subject], most: int) -> Plain:
+def scorecard(
+    score: Score,
+    subjects: Sequence[Subject],
+    most: int,
+    explain: Callable[[Subject, float, float], Plain],
+) -> Plain:
     """Faults refer to `subjects` by place. At most `most` are listed, the missed ones first."""
     places: dict[str, list[int]] = {}
     for place, subject in enumerate(subjects):
@@ -17,11 +22,14 @@ def scorecard(score: Score, subjects: Sequence[Subject], most: int) -> Plain:
     def plain(fault: Fault) -> Plain:
         label = fault.label
         named = (place for place in places.get(label.subject, ()) if label.names(subjects[place]))
-        return {
+        place = next(named, None)
+        is_missed = place is not None and not fault.pages
+        why = explain(subjects[place or 0], label.start, label.end) if is_missed else {}
+        return why | {
             "start": label.start,
             "end": label.end,
             "name": label.subject,
-            "subject": next(named, None),
+            "subject": place,
             "labelled": label.cause,
             "told": fault.cause,
             "rightCause": fault.right_cause,

@@ -1,7 +1,8 @@
-"""The running service's page: open incidents, each subject's state, and the sources."""
+"""The running service's page: its incidents, each subject's state, and the sources."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Mapping
 
 from msgspec import msgpack
 
@@ -10,16 +11,15 @@ from stallwatch.schemas.policy import HOUR, MINUTE, Policy
 from stallwatch.schemas.records import Subject
 from stallwatch.series.aligner import FURTHEST_BEHIND
 from stallwatch.shards.subject_state import GONE, SubjectState
-from stallwatch.web.document import Plain, document, page_of
+from stallwatch.web.document import Messages, Plain, document, page_of
 from stallwatch.web.page import page
-from stallwatch.web.readings import Readings
-from stallwatch.web.remote import Sightings
-from stallwatch.web.sighting import Sighting, sight
+from stallwatch.web.summary import RemoteSummaries, SubjectSummary, Summaries, silenced, summarise
 
 STALE = FURTHEST_BEHIND + 10 * MINUTE
-CALM_SIGHTINGS_A_SECOND = 50  # a sighting costs much of what judging the step did
+CALM_UPDATES_A_SECOND = 50  # a summary costs much of what judging the step did
 OLDEST_NUMBERS = 10 * MINUTE  # of a calm subject in a large fleet
 MOST_UPDATES = 50  # kept of one incident, besides its first message and its page
+MOST_RESOLVED = 100
 
 
 class Status:
@@ -31,80 +31,89 @@ class Status:
         self, still_open: Iterable[Incident] = (), now: Callable[[], float] = time.time
     ) -> None:
         self._now = now
-        self._sightings: dict[Subject, Sighting] = {}
+        self._summaries: Summaries = {}
         self._open = {message.id: [message] for message in still_open}
+        self._resolved = deque[Messages](maxlen=MOST_RESOLVED)
         self._swept = 0.0
 
-    def tap(self, watch: SubjectState, policy: Policy) -> None:
+    def tap(self, state: SubjectState, policy: Policy) -> None:
         """While the service catches up, only a few of the old steps are worth the time."""
-        at, seen, now = watch.at or 0, self._sightings.get(watch.subject), self._now()
-        if seen is not None:
-            if at < now - STALE and at < seen.at + HOUR:
+        at, summary, now = state.at or 0, self._summaries.get(state.subject), self._now()
+        if summary is not None:
+            if at < now - STALE and at < summary.at + HOUR:
                 return
-            if not (watch.findings or seen.symptoms) and at < seen.at + OLDEST_NUMBERS:
-                pause = len(self._sightings) // CALM_SIGHTINGS_A_SECOND
-                if at < seen.at + pause or (pause and now < seen.noted + pause):
+            if not (state.findings or summary.symptoms) and at < summary.at + OLDEST_NUMBERS:
+                pause = len(self._summaries) // CALM_UPDATES_A_SECOND
+                if at < summary.at + pause or (pause and now < summary.updated + pause):
                     return
-        seen = sight(self._sightings, watch, policy)
-        seen.latest, seen.noted = _known(seen.latest), now
+        summary = summarise(self._summaries, state, policy)
+        summary.latest = {name: n for name, n in summary.latest.items() if n is not None}
+        summary.updated = now
 
     def merge(self, notes: bytes) -> None:
-        self._sightings |= {s.subject: s for s in msgpack.decode(notes, type=list[Sighting])}
+        self._summaries |= {s.subject: s for s in msgpack.decode(notes, type=list[SubjectSummary])}
 
-    def take(self, messages: Iterable[Incident], clock: float) -> None:
-        """What was published, and how far detection has come."""
-        for message in messages:
-            if message.status == "resolved":
-                self._open.pop(message.id, None)
-                continue
-            story = [*self._open.get(message.id, ()), message]
-            kept = (story[0], page_of(story), *story[-MOST_UPDATES:])
+    def take(self, published: Iterable[Incident], clock: float) -> None:
+        """`clock` is how far detection has come."""
+        for message in published:
+            messages = [*self._open.get(message.id, ()), message]
+            kept = (messages[0], page_of(messages), *messages[-MOST_UPDATES:])
             self._open[message.id] = list({each.seq: each for each in kept if each}.values())
+            if message.status == "resolved":
+                self._resolved.append(self._open.pop(message.id))
         if clock > self._swept + HOUR:  # pods come and go, and must not pile up
             self._swept = clock
-            for subject, seen in self._sightings.copy().items():
-                if seen.at < clock - GONE:
-                    del self._sightings[subject]
+            for subject, summary in self._summaries.copy().items():
+                if summary.at < clock - GONE:
+                    del self._summaries[subject]
 
-    def render(self, sources: Mapping[str, str | None], warning: str | None) -> bytes:
+    def render(
+        self,
+        sources: Mapping[str, str | None],
+        warning: str | None,
+        unreachable: Container[Subject] = (),
+    ) -> bytes:
         """`sources` holds what is wrong with each, if anything; `warning`, with the service."""
-        now, sightings = self._now(), self._sightings.copy()
-        stories = sorted(self._open.copy().values(), key=lambda s: (not page_of(s), s[0].at))
-        latest = {story[0].subject: story[-1] for story in stories}
-        subjects = sorted(sightings.keys() | latest.keys())
-        data = document(stories, subjects, sightings)
+        now, summaries = self._now(), self._summaries.copy()
+        still_open = sorted(self._open.copy().values(), key=lambda m: (not page_of(m), m[0].at))
+        incidents = [*still_open, *self._resolved.copy()]
+        latest = {messages[0].subject: messages[-1] for messages in still_open}
+        subjects = sorted(summaries.keys() | {messages[0].subject for messages in incidents})
+        data = document(incidents, subjects, summaries)
         for subject, plain in zip(subjects, data["subjects"], strict=True):
-            plain |= _standing(sightings.get(subject), latest.get(subject), now)
+            summary, is_cut_off = summaries.get(subject), subject in unreachable
+            plain["state"] = _state(summary, latest.get(subject), is_cut_off, now)
+            plain |= _numbers(summary, is_cut_off) if summary else {}
         health = [{"name": name, "problem": problem} for name, problem in sources.items()]
         data |= {"first": now, "last": now, "live": {"sources": health, "warning": warning}}
-        return page("stallwatch status", data, [story[-1] for story in stories])
+        return page("stallwatch status", data, [messages[-1] for messages in still_open])
 
 
 class RemoteStatus(Status):
     def __init__(self) -> None:
         super().__init__()
-        self._sightings = self._outgoing = Sightings()
+        self._summaries = self._outgoing = RemoteSummaries()
 
     def notes(self, clock: float) -> bytes:
         self.take((), clock)
         return msgpack.encode(self._outgoing.changes(), enc_hook=float)
 
 
-def _known(latest: Readings) -> Readings:
-    return {name: value for name, value in latest.items() if value is not None}
+def _state(
+    summary: SubjectSummary | None, incident: Incident | None, is_cut_off: bool, now: float
+) -> str:
+    if incident and not (is_cut_off and incident.severity == "info"):
+        return incident.severity
+    if is_cut_off:
+        return "unknown"
+    if summary is None or summary.at < now - STALE:
+        return "stale"
+    return "symptom" if summary.symptoms else "quiet"
 
 
-def _standing(seen: Sighting | None, incident: Incident | None, now: float) -> Plain:
-    if incident:
-        state: str = incident.severity
-    elif seen is None or seen.at < now - STALE:
-        state = "stale"
-    else:
-        state = "symptom" if seen.symptoms else "quiet"
-    if seen is None:
-        return {"state": state}
+def _numbers(summary: SubjectSummary, is_cut_off: bool) -> Plain:
     return {
-        "state": state,
-        "now": _known(seen.latest),
-        "reasons": [*seen.silenced(), *seen.symptoms],
+        "now": {name: value for name, value in summary.latest.items() if value is not None},
+        "cutOff": is_cut_off,
+        "reasons": [*silenced(summary.policy), *summary.symptoms],
     }

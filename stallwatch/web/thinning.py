@@ -5,14 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from stallwatch.web.charts import CHARTS
+from stallwatch.web.catalogue import charts
 from stallwatch.web.traces import Numbers, Trace
 
 Detail = tuple[float, float, float]  # from when, until when, and with how many points
-NORMS = {name for chart in CHARTS.values() for name in chart.usual}
-LIMITS = {name for chart in CHARTS.values() for name in chart.limit}
-UNITLESS = {n for c in CHARTS.values() if c.unit == "unknown" for n in c.lines | c.guides}
-"""These get more digits, since 99.92 may be far from 99.99."""
 
 
 def thin(trace: Trace, points: float, details: Sequence[Detail]) -> dict[str, Any]:
@@ -22,14 +18,18 @@ def thin(trace: Trace, points: float, details: Sequence[Detail]) -> dict[str, An
     firsts = np.flatnonzero(np.diff(cells, prepend=-1))
     lasts = np.append(firsts[1:], len(times)) - 1
     merged = lasts > firsts
-    highs, lows = {}, {}
+    drawings, highs, lows = charts().drawings.values(), {}, {}
+    guides = {name for chart in drawings for name in chart.guides}
+    limits = {name for chart in drawings for name in chart.limit}
+    # These get more digits, since 99.92 may be far from 99.99.
+    unitless = {name for c in drawings if c.unit == "unknown" for name in c.lines | c.guides}
     for name, column in trace.columns.items():
         if np.isnan(column).all():
             continue
         high, low = np.fmax.reduceat(column, firsts), np.fmin.reduceat(column, firsts)
-        digits, is_line = 5 if name in UNITLESS else 3, name not in NORMS | LIMITS
+        digits, is_line = 5 if name in unitless else 3, name not in guides
         # Limits are exact, as is a count that stands for one step; a peak among many need not be.
-        whole = ~merged if is_line else name in LIMITS
+        whole = ~merged if is_line else name in limits
         high, low = _rounded(high, digits, whole), _rounded(low, digits)
         highs[name] = _plain(high)
         if is_line and (differs := merged & (low < high)).any():

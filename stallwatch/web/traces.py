@@ -5,13 +5,13 @@ import tempfile
 import threading
 import zlib
 from array import array
+from collections.abc import Collection, Hashable
 from math import nan
 
 import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from stallwatch.schemas.records import Subject
 from stallwatch.web.readings import Readings
 
 Numbers = NDArray[np.float64]
@@ -26,6 +26,11 @@ class Trace(Struct):
     after_gap: NDArray[np.bool_]
     columns: dict[str, Numbers]
 
+    def within(self, start: float, end: float) -> "Trace":
+        part = slice(np.searchsorted(self.times, start), np.searchsorted(self.times, end, "right"))
+        columns = {name: column[part] for name, column in self.columns.items()}
+        return Trace(self.times[part], self.after_gap[part], columns)
+
 
 class _Tail(Struct):
     names: tuple[str, ...]
@@ -34,33 +39,41 @@ class _Tail(Struct):
 
 
 class Traces:
-    """Any thread may add, so long as each subject has only one."""
+    """Any thread may add, so long as each trace has only one."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock = threading.Lock()
-        self._tails: dict[Subject, _Tail] = {}
+        self._tails: dict[Hashable, _Tail] = {}
 
-    def add(self, subject: Subject, reach: float, at: float, readings: Readings) -> None:
+    def add(self, key: Hashable, reach: float, at: float, readings: Readings) -> None:
         """`reach` is the earliest time of a step before this one that leaves no gap."""
-        tail = self._tails.get(subject) or self._tails.setdefault(subject, _Tail(tuple(readings)))
-        values = [nan if (value := readings.get(name)) is None else value for name in tail.names]
-        tail.rows.fromlist([at, reach, *values])
-        if len(tail.rows) >= ROWS_HELD * (len(values) + 2):
+        names = tail.names if (tail := self._tails.get(key)) else readings
+        values = [nan if (value := readings.get(name)) is None else value for name in names]
+        self.append(key, names, [at, reach, *values])
+
+    def append(self, key: Hashable, names: Collection[str], row: list[float]) -> None:
+        """A row is two numbers, and then one for each name."""
+        tail = self._tails.get(key) or self._tails.setdefault(key, _Tail(tuple(names)))
+        tail.rows.fromlist(row)
+        if len(tail.rows) >= ROWS_HELD * len(row):
             chunk = _LINK.pack(*tail.written) + zlib.compress(tail.rows, 1)
             with self._lock:
                 tail.written = (self._file.seek(0, 2), self._file.write(chunk))
             del tail.rows[:]
 
-    def read(self, subject: Subject) -> Trace:
-        tail = self._tails[subject]
+    def rows(self, key: Hashable) -> Numbers:
+        tail = self._tails[key]
         chunks, (offset, length) = [tail.rows.tobytes()], tail.written
         while length:
             self._file.seek(offset)
             chunk = self._file.read(length)
             offset, length = _LINK.unpack_from(chunk)
             chunks.append(zlib.decompress(chunk[_LINK.size :]))
-        rows = np.frombuffer(b"".join(reversed(chunks))).reshape(-1, len(tail.names) + 2)
+        return np.frombuffer(b"".join(reversed(chunks))).reshape(-1, len(tail.names) + 2)
+
+    def read(self, key: Hashable) -> Trace:
+        rows, tail = self.rows(key), self._tails[key]
         # The recording of a run that crashed goes over some steps twice.
         times, reach, *columns = rows[np.unique(rows[:, 0], return_index=True)[1]].T
         after_gap = reach > np.concatenate(([np.inf], times[:-1]))

@@ -7,6 +7,7 @@ import re
 from itertools import accumulate
 
 from stallwatch.web.recorder import Recorder
+from stallwatch.web.report import render
 from tests.scenarios.harness import incidents
 from tests.scenarios.world import MINUTE, Load, outage, simulate, sqs
 
@@ -28,7 +29,7 @@ def recorded(records, settings=None):
 
 def report(records, settings=None):
     recorder, messages = recorded(records, settings)
-    return recorder.render(messages)
+    return render(recorder, messages)
 
 
 def data_of(html):

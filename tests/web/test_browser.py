@@ -1,19 +1,25 @@
-"""The pages, in Chromium."""
+"""The report, in Chromium."""
 
-import time
+import re
+import runpy
+from datetime import timedelta
 from math import sin
 
 import pytest
+from msgspec.structs import replace
 
-from rigs.process import HOST, free_port
+from stallwatch.schemas.policy import Rule
 from stallwatch.schemas.records import Subject
+from stallwatch.testing import job_events, outage, simulate, using
 from stallwatch.tuning.score import Label, score
-from stallwatch.web.status import Status
-from tests.scenarios.harness import configured, incidents
+from stallwatch.web.report import render
+from tests.docs.generate import ROOT
+from tests.scenarios.harness import configured
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
-from tests.support.product import HURRIED, Service, busy_queue
-from tests.web.pages import healthy, recorded, report, stopped
+from tests.support.product import stallwatch
+from tests.web.pages import USUAL, healthy, recorded, report, stopped
 
+CALM = Subject("sqs", "acct/eu", "calm")
 HOSTILE = [
     "</script><script>alert(1)</script>",
     "\"'><img src=x onerror=alert(2)>",
@@ -40,7 +46,7 @@ def fleet():
 
 def test_from_the_timeline_to_an_incidents_proof_and_advice(visit, fleet):
     recorder, messages = fleet
-    page = visit(recorder.render(messages))
+    page = visit(render(recorder, messages))
     assert page.inner_text("h1").startswith("1 page in")
     page.click(".bar")
     assert titles(page)[:3] == [
@@ -70,7 +76,7 @@ def test_from_the_timeline_to_an_incidents_proof_and_advice(visit, fleet):
 
 def test_a_quiet_queue_is_found_and_says_why_it_did_not_page(visit, fleet):
     recorder, messages = fleet
-    page = visit(recorder.render(messages))
+    page = visit(render(recorder, messages))
     page.get_by_placeholder("Find a subject").fill("CALM")
     (row,) = page.locator("section").last.locator("tbody tr").all()
     row.get_by_role("link").click()
@@ -78,6 +84,7 @@ def test_a_quiet_queue_is_found_and_says_why_it_did_not_page(visit, fleet):
     text = page.inner_text("main")
     assert "Why did this not page?" in text
     assert "objective: 5 min" in text
+    assert "Learned by the end: Seldom waits." in text
     assert "workers_stuck\tApproximateNumberOfMessagesNotVisible" in text
     page.go_back()
     assert page.get_by_placeholder("Find a subject").input_value() == "CALM"
@@ -86,7 +93,7 @@ def test_a_quiet_queue_is_found_and_says_why_it_did_not_page(visit, fleet):
 def test_the_score_leads_to_the_charts_of_a_missed_fault(visit, fleet):
     recorder, messages = fleet
     missed = Label(EPOCH + 20 * MINUTE, EPOCH + 30 * MINUTE, "calm")
-    page = visit(recorder.render(messages, score([missed], messages)))
+    page = visit(render(recorder, messages, score([missed], messages)))
     assert page.locator(".tiles div").all_inner_texts() == [
         "0 of 1\nCaught",
         "1\nMissed",
@@ -146,44 +153,159 @@ def test_hostile_names_stay_text_in_every_view_of_a_narrow_dark_window(visit):
     assert sorted(names) == sorted([*HOSTILE, "bell\\u{7}\\u{202e}gpj.exe"])
 
 
-def test_the_status_page_shows_what_is_open_each_state_and_the_sources(visit):
-    now = EPOCH + 40 * MINUTE
-    status = Status(now=lambda: now)
-    records = stopped(HOSTILE[0]) + healthy() + healthy("idle", 5, scale=0, without=["oldest_age"])
-    status.take(incidents([r for r in records if r.ts <= now], tap=status.tap), now)
-    sources = {"sqs://eu-west-1": None, "redis://cache:6379": "connection <b>refused</b>"}
-    page = visit(status.render(sources, "It is behind."))
-    opened, inputs, subjects = page.locator("tbody").all_inner_texts()
-    assert "consumers_stopped" in opened
-    assert "redis://cache:6379\tout of reach\tconnection <b>refused</b>" in inputs
-    assert "sqs://eu-west-1\tanswers" in inputs
-    assert page.locator("tbody").last.locator(".badge").all_inner_texts() == [
-        "critical",
-        "stale",
-        "quiet",
+def test_the_advice_is_above_the_fold_and_an_unknown_address_says_so(visit, fleet):
+    page = visit(render(*fleet), viewport={"width": 390, "height": 664})
+    page.get_by_role("link", name="consumers_stopped", exact=True).click()
+    advice = page.locator(".advice").first.bounding_box()
+    assert advice["y"] + advice["height"] < 664
+    page.evaluate("location.hash = '#incident/0123'")
+    page.get_by_role("heading", name="No such incident").wait_for()
+
+
+def test_a_chart_gives_values_and_zooms_for_a_tap_and_for_keys(visit, fleet):
+    page = visit(render(*fleet), has_touch=True, viewport={"width": 390, "height": 664})
+    page.get_by_role("link", name="consumers_stopped", exact=True).tap()
+    titles(page)
+    chart, when = page.locator("figure svg").first, page.locator(".legend span").first
+    line = chart.locator("path.line0:not(.band)")
+
+    def points():
+        return line.get_attribute("d").count(",")
+
+    assert when.inner_text() == "Peaks:"
+    chart.tap(position={"x": 200, "y": 60})
+    tapped, whole = when.inner_text(), points()
+    assert tapped.startswith("5 Jan 00:")
+    page.get_by_label("Zoom in", exact=True).tap()
+    assert (points() < whole / 2, when.inner_text()) == (True, tapped)
+
+    page.get_by_label("Later", exact=True).focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowRight")
+    assert when.inner_text() > tapped
+    page.keyboard.press("-")
+    assert points() > whole / 2
+
+
+@pytest.fixture(scope="module")
+def many(fleet):
+    """Incidents over three days, of which the last is the worst. The queues have two hours."""
+    recorder, messages = fleet
+    copies = [
+        replace(
+            message,
+            id=f"i{n}",
+            subject=replace(message.subject, name=f"q{n}"),
+            severity="critical" if n == 42 else "warning",
+            at=message.at + timedelta(hours=1.7 * n),
+            started_at=message.started_at + timedelta(hours=1.7 * n),
+        )
+        for n in range(1, 43)
+        for message in messages[: 1 if n == 42 else None]
     ]
-    assert HOSTILE[0] in subjects
-    assert page.inner_text(".alarm") == "It is behind."
-    page.get_by_role("link", name="consumers_stopped").click()
-    page.get_by_text("Still open").wait_for()
+    return render(recorder, copies)
 
 
-def test_the_services_page_refreshes_and_says_when_the_service_is_gone(visit, tmp_path, request):
-    (tmp_path / "stallwatch.toml").write_text(HURRIED)
-    port = free_port()
-    service = Service(tmp_path, "-", "--listen", str(port))
-    request.addfinalizer(service.kill)
-    service.start().says("Up to date")
-    page = visit(f"http://{HOST}:{port}/")
-    assert page.inner_text("h1") == "No open incidents"
+def test_the_worst_incident_is_first_and_a_few_keys_away_and_the_table_sorts(visit, many):
+    page = visit(many)
+    first = page.locator("tbody tr").first
+    assert page.title() == "(1) stallwatch report"
+    assert "q42" in first.inner_text()
+    for _ in range(20):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.closest('tbody') !== null"):
+            break
+    assert page.evaluate("document.activeElement.hash") == "#incident/i42"
+    page.get_by_role("button", name="Told at").click()
+    page.keyboard.press("Enter")
+    assert first.get_by_role("link").last.inner_text().split()[0] == "q1"
 
-    now = time.time()
-    service.feed(busy_queue(now - 200, now, blocked_at=now - 20))
-    service.publishes("workers_stuck", "opened")
-    page.evaluate("refresh()")
-    page.get_by_role("link", name="workers_stuck").wait_for()
-    assert "running 2" in page.locator("tbody").last.inner_text()
 
-    service.stop()
-    page.evaluate("refresh()")
-    assert "stallwatch does not answer" in page.inner_text(".lost")
+def test_the_timeline_zooms_and_a_queues_charts_cover_its_own_time(visit, many):
+    page = visit(many)
+    bars = page.locator(".lanes .bar")
+    box, width = page.locator(".axis").bounding_box(), bars.first.bounding_box()["width"]
+    page.mouse.move(box["x"] + 1, box["y"] + 5)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 10, box["y"] + 5, steps=3)
+    page.mouse.up()
+    assert bars.count() == 3
+    assert bars.first.bounding_box()["width"] > 3 * width
+    page.get_by_role("link", name="calm").click()
+    titles(page)
+    line, chart = (page.locator(each).first.bounding_box() for each in ("path.line0", "figure svg"))
+    assert line["width"] > 0.8 * chart["width"]
+
+
+def first_incident(visit, records, settings=None):
+    page = visit(report(records, settings))
+    page.click(".bar")
+    return page, titles(page)
+
+
+def test_a_claim_about_one_kind_has_that_kinds_chart(visit):
+    run = outage(USUAL, USUAL.but(broken="Resize"), length=15 * MINUTE)
+    page, _ = first_incident(visit, job_events(run))
+    chart = page.locator("figure", has_text="Share of attempts that fail: Resize")
+    assert "Failing 100%" in chart.inner_text()
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    stallwatch("demo", cwd=(folder := tmp_path_factory.mktemp("demo")))
+    return (folder / "stallwatch-demo.html").read_bytes()
+
+
+def test_failures_that_are_counted_only_for_all_queues_have_that_chart(visit, demo):
+    page = visit(demo)
+    page.get_by_role("link", name="processing_failures", exact=True).click()
+    assert "Backlog: SyncAccount" in titles(page)
+    chart = page.locator("figure", has_text="Share of attempts that fail: (all queues)")
+    assert re.search(r"Failing [56]\d", chart.inner_text())
+
+
+def test_a_rule_has_its_chart_at_the_pace_of_its_samples(visit):
+    disk = Subject("metric", "prod", "disk_used")
+    records = [sample(disk, t, "any", 95 if 630 <= t < 780 else 50) for t in range(0, HOUR, 15)]
+    settings = configured(rules=(Rule("disk_used", above=90, lasting=60),))
+    page, shown = first_incident(visit, records, settings)
+    assert shown == ["Your rule: disk_used"]
+    assert page.locator(".legend").first.inner_text().split() == [
+        "Peaks:",
+        "Value",
+        "95",
+        "Most",
+        "90",
+    ]
+
+
+def test_a_plugins_cause_has_its_chart_and_runbook(visit):
+    example = runpy.run_path(str(ROOT / "examples/plugin/stallwatch_example.py"))
+    workers = [sample(CALM, t, "workers", 8 - t // 60 % 2) for t in range(60, HOUR, 60)]
+    with using(example["PLUGIN"]):
+        page, shown = first_incident(visit, healthy(minutes=60) + workers)
+    assert shown == ["Restarts in 10 minutes", "Workers"]
+    page.get_by_text("About crash_loop").click()
+    assert "Workers keep exiting" in page.inner_text("main")
+
+
+def test_a_poison_job_has_its_failures_charted_and_one_duration(visit, demo):
+    page = visit(demo)
+    row = page.locator("tr", has_text="poison_job")
+    lasted = row.locator("[data-label='Lasted:']").inner_text()
+    row.get_by_role("link", name="poison_job").click()
+    assert titles(page)[0] == "Failures in a row of the job that failed last"
+    assert re.search(r"Failures [1-9]", page.locator("figure").first.inner_text())
+    assert "Failing 0%" not in page.inner_text("main")
+    assert f"has recovered, after {lasted} " in page.inner_text("main")
+    assert f"{lasted}\nLasted" in page.inner_text(".tiles")
+
+
+def test_duplicate_runs_have_a_chart_of_the_duplicates(visit):
+    records = job_events(simulate((HOUR, USUAL)))
+    runs = [r for r in records if r.event != "queued" and 1800 < r.ts - EPOCH < 2700]
+    records += [replace(r, ts=r.ts + 45, attempt=2) for r in runs]
+    page, shown = first_incident(visit, records)
+    assert "duplicate_runs" in page.inner_text("h1")
+    assert shown[0] == "Jobs that succeed a second time, a minute"
+    assert re.search(r"Run again [1-9]\d", page.locator("figure").first.inner_text())

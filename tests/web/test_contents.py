@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from stallwatch.detectors.registry import CAUSES
 from stallwatch.schemas.policy import Mute
 from stallwatch.schemas.records import Subject
-from stallwatch.web import recorder as recording
+from stallwatch.tuning.score import Label, score
+from stallwatch.web import report as reporting
 from stallwatch.web.charts import CHARTS
+from stallwatch.web.report import render
 from stallwatch.web.thinning import thin
 from stallwatch.web.traces import Traces
 from tests.scenarios.harness import configured, incidents
@@ -85,7 +87,7 @@ def test_a_setting_that_kept_a_fault_quiet_is_named(setting, reason):
     reasons = subject_of(html, "mail")["reasons"]
     assert data_of(html)["pages"] == 0
     assert reasons[0] == reason
-    assert any(each.startswith("Found at 2026-01-05 00:4") for each in reasons)
+    assert any(each.startswith("Found at 2026-01-05 00:3") for each in reasons)
 
 
 def test_detail_gives_way_to_the_size_limit_and_the_page_goes_last(monkeypatch):
@@ -93,10 +95,10 @@ def test_detail_gives_way_to_the_size_limit_and_the_page_goes_last(monkeypatch):
     for n in range(12):
         records += healthy(f"calm-{n}", scale=7 * n + 1001)
     recorder, messages = recorded(records)
-    whole = recorder.render(messages)
+    whole = render(recorder, messages)
     limit = (len(whole) + len(report([]))) // 2
-    monkeypatch.setattr(recording, "MOST_BYTES", limit)
-    small = recorder.render(messages)
+    monkeypatch.setattr(reporting, "MOST_BYTES", limit)
+    small = render(recorder, messages)
     assert len(small) <= limit < len(whole)
     assert len(data_of(small)["incidents"]) == 1
     assert len(data_of(small)["subjects"]) == 13
@@ -108,7 +110,36 @@ def test_detail_gives_way_to_the_size_limit_and_the_page_goes_last(monkeypatch):
 def test_of_too_many_incidents_pages_are_kept_and_the_rest_are_counted(monkeypatch):
     recorder, messages = recorded(stopped())
     notes = [replace(messages[0], id=f"n{n}", severity="info") for n in range(9)]
-    monkeypatch.setattr(recording, "MOST_INCIDENTS", 3)
-    data = data_of(recorder.render(notes + messages))
+    monkeypatch.setattr(reporting, "MOST_INCIDENTS", 3)
+    data = data_of(render(recorder, notes + messages))
     assert (data["incidentCount"], len(data["incidents"])) == (10, 3)
     assert messages[0].id in [incident["id"] for incident in data["incidents"]]
+
+
+def aged(waiting):
+    """A busy queue, one of whose messages has been old for hours."""
+    ages = [sample(QUEUE, t, "oldest_age", max(0, t - HOUR)) for t in range(60, 4 * HOUR, 60)]
+    depths = [sample(QUEUE, t, "waiting", waiting) for t in range(60, 4 * HOUR, 60)]
+    return healthy("mail", 240, without=["oldest_age", "waiting"]) + ages + depths
+
+
+@pytest.mark.parametrize(
+    ("waiting", "reason"),
+    [(0, "nothing was waiting to be picked up"), (3, "One old message is no backlog")],
+)
+def test_an_age_that_is_over_the_objective_for_hours_has_its_real_reason(waiting, reason):
+    html = report(aged(waiting))
+    (given,) = subject_of(html, "mail")["reasons"]
+    assert data_of(html)["pages"] == 0
+    assert '"Oldest work" was past "Objective" for 2.9 h' in given
+    assert reason in given
+
+
+def test_a_missed_fault_is_explained_by_its_own_time_and_not_by_a_later_fault():
+    recorder, messages = recorded(stopped())
+    missed = Label(EPOCH + 5 * MINUTE, EPOCH + 10 * MINUTE, "mail")
+    data = data_of(render(recorder, messages, score([missed], messages)))
+    (fault,), (subject,) = data["score"]["faults"], data["subjects"]
+    assert subject["reasons"][0].startswith("Found at 2026-01-05 00:3")
+    assert [each[:28] for each in fault["reasons"]] == ["No detector found a symptom."]
+    assert all(call["at"] < EPOCH + 15 * MINUTE and call["share"] < 1 for call in fault["calls"])

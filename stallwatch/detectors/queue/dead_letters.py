@@ -54,7 +54,7 @@ CAUSE = CauseSpec(
             (Queue.DEAD, Queue.DIED), "the size of the dead set", unless=(System.SQS, System.GROUP)
         ),
     ),
-    charts=("failing", "dead"),
+    charts=("dead", "failing"),
     runbook="""
 Severity: warning; `info` for a single one on a busy queue. Needs: a dead-letter queue's depth, the
 dead set's size, or `dead` job events.

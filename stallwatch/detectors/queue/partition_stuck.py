@@ -104,7 +104,7 @@ CAUSE = CauseSpec(
             only=(System.GROUP,),
         ),
     ),
-    charts=("backlog", "wait", "commits"),
+    charts=("commits", "backlog", "wait"),
     runbook="""
 Severity: warning. Needs: two of lag, committed offset and end offset, by partition.
 

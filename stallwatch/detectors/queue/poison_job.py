@@ -114,7 +114,7 @@ CAUSE = CauseSpec(
     detectors=(detect_retry_loop, detect_blocked_group),
     diagnose=diagnose,
     needs=(Need((JOB_EVENTS,), "job events", unless=(System.SQS, System.GROUP)),),
-    charts=("job", "flow", "backlog", "wait", "failing"),
+    charts=("job", "flow", "backlog", "wait"),
     runbook="""
 Severity: as for [any stall](#stalls); warning on FIFO. Needs: job events; or a `.fifo` queue's
 depth, age and empty receives.

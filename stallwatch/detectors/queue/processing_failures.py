@@ -191,7 +191,7 @@ CAUSE = CauseSpec(
         Need((Queue.STARTED,), "NumberOfMessagesReceived", only=(System.SQS,)),
         Need((Queue.SUCCEEDED,), "NumberOfMessagesDeleted", only=(System.SQS,)),
     ),
-    charts=("flow", "failing"),
+    charts=("failing", "flow"),
     runbook="""
 Severity: warning; critical when nine in ten fail. Needs: counts of failures and attempts, or of
 receives and deletes.

@@ -1,6 +1,7 @@
 // Charts that share one stretch of time and one cursor.
 
 const PLOT = { left: 58, right: 8, top: 20, bottom: 154 };
+const KEYS = "Arrow keys read it; + and - zoom.";
 
 // A point stands for the steps from `from` to `to`, and holds their least and greatest values.
 function pointsOf(trace) {
@@ -86,10 +87,10 @@ function drawMarks(marks, x, [from, to]) {
 
 function chart(subject, key, title, view) {
   const { unit } = data.charts[key], everyLine = linesOf(subject, key), all = pointsOf(subject.trace);
-  const legend = h("div.legend"), svg = h("svg", { role: "img", "aria-label": title });
+  const legend = h("div.legend"), svg = h("svg", { role: "application", tabindex: 0, "aria-label": `${title}. ${KEYS}` });
   const cursor = h("rect.plain", { y: PLOT.top, height: PLOT.bottom - PLOT.top });
   const hair = h("line.plain", { y1: PLOT.top, y2: PLOT.bottom });
-  let width = 0, shown = [], lines = [], x, grabbed = null;
+  let width = 0, shown = [], lines = [], x;
 
   function draw(newWidth = width) {
     if (!(width = newWidth)) return;
@@ -113,10 +114,10 @@ function chart(subject, key, title, view) {
       drawMarks(view.marks, x, view.range),
       lines.map((line) => drawLine(shown, line, x, y)),
       cursor, hair);
-    point(null);
+    point(view.at);
   }
 
-  // The legend gives the values under the cursor, or else each line's peak, and the norms then.
+  // The legend gives the values under the cursor, or else each line's peak, and the baselines then.
   function point(at) {
     const away = (each) => Math.max(each.from - at, at - each.to, 0);
     const nearest = at && shown.reduce((a, b) => (away(b) < away(a) ? b : a), shown[0]);
@@ -136,9 +137,7 @@ function chart(subject, key, title, view) {
     refill(legend, h("span", when),
       lines.map((l) => h(`span.${l.tone}`, h("i"), `${l.label} `, h("b", words(l)))));
     hair.style.display = at ? "" : "none";
-    if (at && x) fill(hair, { x1: x(at), x2: x(at) }, []);
-    const edges = grabbed && at ? [x(grabbed), x(at)] : [0, 0];
-    fill(cursor, { x: Math.min(...edges), width: Math.abs(edges[1] - edges[0]) }, []);
+    if (at && x) fill(hair, { x1: x(at), x2: x(at) });
   }
 
   function timeAt({ clientX }) {
@@ -146,47 +145,68 @@ function chart(subject, key, title, view) {
     return from + Math.min(1, Math.max(0, offset / (width - PLOT.left - PLOT.right))) * (to - from);
   }
 
+  function press(event) {
+    const now = shown.findIndex(({ to }) => to >= view.at), stride = event.shiftKey ? 10 : 1;
+    const goTo = (n) => view.point(shown[Math.max(0, Math.min(n, shown.length - 1))]?.from);
+    const act = {
+      ArrowLeft: () => goTo(now - stride), ArrowRight: () => goTo(now + stride),
+      Home: () => goTo(0), End: () => goTo(Infinity),
+      "+": () => zoom(view, 0.4), "=": () => zoom(view, 0.4), "-": () => zoom(view, 2.5),
+      Escape: () => view.point(null),
+    }[event.key];
+    if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    act();
+  }
+
   fill(svg, {
-    pointerdown: (event) => {
-      grabbed = timeAt(event);
-      svg.setPointerCapture(event.pointerId);
+    pointerdown: (event) => view.point(timeAt(event)),
+    pointermove: (event) => view.point(timeAt(event)),
+    pointerleave: (event) => event.pointerType === "mouse" && view.point(null), // a tap's values stay
+    keydown: press,
+    focus: () => {
+      legend.setAttribute("aria-live", "polite");
+      view.point(view.focus());
     },
-    pointermove: (event) => view.charts.forEach((each) => each.point(timeAt(event))),
-    pointerleave: () => view.charts.forEach((each) => each.point(null)),
-    pointercancel: () => (grabbed = null),
-    pointerup: (event) => {
-      const [from, to] = [grabbed ?? timeAt(event), timeAt(event)].sort((a, b) => a - b);
-      grabbed = null;
-      if (x(to) - x(from) > 8) view.show([from, Math.max(to, from + MINUTE)]);
-    },
-  }, []);
+    blur: () => legend.removeAttribute("aria-live"),
+  });
+  dragToZoom(svg, view, timeAt, (range) => {
+    const [from, to] = range?.map(x) ?? [0, 0];
+    fill(cursor, { x: from, width: to - from });
+  });
   view.charts.push({ draw, point });
   return h("figure.card", h("figcaption", title), whenSized(h("div", svg), draw), legend);
 }
 
-// The stretch that `Recorder` keeps in detail, as far as there is data.
-function around(from, to) {
+// The stretch that the report keeps in detail, as far as the subject has data or an incident.
+function around(subject, from, to) {
   const margin = Math.max(20 * MINUTE, (to - from) / 3);
-  return [Math.max(from - margin, Math.min(to - MINUTE, data.first)), Math.min(to + margin, data.last + MINUTE)];
+  const start = Math.max(from - margin, Math.min(to - MINUTE, subject.first));
+  return [start, Math.min(to + margin, Math.max(subject.last, to) + MINUTE)];
 }
+
+const wholeOf = (subject) => ["All its data", around(subject, subject.first, subject.last)];
 
 // `stretches` are pairs of a label and a range; the first is shown. Charts are [subject, key].
 function chartSet(home, stretches, marks, charts, others = []) {
-  const view = { marks, charts: [] };
-  const buttons = stretches.map(([label, range]) => h("button", { click: () => view.show(range) }, label));
-  view.show = (range) => {
-    view.range = range;
-    buttons.forEach((button, n) => button.setAttribute("aria-pressed", stretches[n][1] === range));
+  const edges = stretches.flatMap(([, range]) => range);
+  const view = { marks, charts: [], at: null, bounds: [Math.min(...edges), Math.max(...edges)] };
+  const isInSight = (at) => at >= view.range[0] && at <= view.range[1];
+  view.focus = () => [view.at, ...marks.map(({ at }) => at)].find(isInSight) ?? (view.range[0] + view.range[1]) / 2;
+  view.point = (at) => {
+    view.at = at;
+    view.charts.forEach((each) => each.point(at));
+  };
+  const draw = () => {
+    if (!isInSight(view.at)) view.at = null;
     view.charts.forEach((each) => each.draw());
   };
-  view.show(stretches[0][1]);
   const grid = (list) => h("div.grid", list.map(([subject, key]) => {
     const title = data.charts[key].title + (subject === home ? "" : `: ${brief(subject.name, 60)}`);
     return chart(subject, key, title, view);
   }));
-  const hint = "Drag to zoom. A band spans the steps that were merged; a break is missing data.";
   return [
-    h("div.controls", buttons, h("span.dim", hint)),
+    zoomControls(view, stretches, draw, "Point or tap for values, and drag to zoom. A break is missing data."),
     grid(charts),
     others.length && h("details", h("summary", count(others.length, "more chart")), grid(others)),
   ];

@@ -2,27 +2,31 @@
 
 const MOST_PROOFS = 6;
 
-const endTone = (incident) => (incident.gone ? "info" : "good"); // to vanish is not to recover
+const endTone = (incident) => (incident.resolution === "recovered" ? "good" : "info"); // to vanish is not to recover
 
 function marksOf(incident) {
   const { onset, paged, resolved, severity } = incident;
   return [
-    paged ? { at: paged, label: "page", tone: toldOf(incident).severity } : { at: toldOf(incident).at, label: "noted", tone: "info" },
+    paged ? { at: paged, label: "page", tone: firstNoticeOf(incident).severity } : { at: firstNoticeOf(incident).at, label: "noted", tone: "info" },
     { at: onset, label: "onset", tone: "plain.onset" },
-    resolved && { at: resolved, label: incident.gone ? "gone" : "resolved", tone: endTone(incident) },
-    { at: onset, until: endOf(incident), tone: severity },
+    resolved && { at: resolved, label: incident.resolution === "gone" ? "gone" : "resolved", tone: endTone(incident) },
+    { at: onset, until: onset + lastedOf(incident), tone: severity },
   ].filter(Boolean);
 }
 
-// A cause may lie with another subject: its dead-letter queue, or the pool that it waits for.
+// A claim about one kind of job is proved by that kind's charts. And a cause may lie with another
+// subject: its dead-letter queue, the total of all queues, or the pool that it waits for.
 function proofsOf(incident, followers) {
-  const home = incident.subject;
-  const proves = (key) => incident.causes.some((cause) => data.proofs[cause]?.includes(key));
-  const own = chartsOf(home).filter(proves);
-  const others = [...data.subjects.filter((s) => s.source === home), ...followers.map((f) => f.subject)];
-  const borrowed = others.flatMap((subject) => chartsOf(subject)
-    .filter((key) => proves(key) && !chartsOf(home).includes(key)).map((key) => [subject, key]));
-  const proofs = [...borrowed.slice(0, 2), ...own.map((key) => [home, key])].slice(0, MOST_PROOFS);
+  const home = incident.subject, { cause, culprit, findings: claimed } = mainOf(incident);
+  const keys = [...new Set([cause, ...incident.causes].flatMap((each) => data.proofs[each] ?? []))];
+  const proving = (subject) => keys.filter((key) => chartsOf(subject).includes(key));
+  const pairs = (subject, own) => own.map((key) => [subject, key]);
+  const parts = home.parts.filter(({ kind, name }) => (kind ? name === culprit : claimed.some((text) => text.startsWith(`${name} is at`))));
+  const ofParts = parts.flatMap((part) => pairs(part, proving(part).length ? proving(part) : chartsOf(part)));
+  const isTotal = ({ system, cluster, name }) => name === "(all queues)" && system === home.system && cluster === home.cluster;
+  const others = [...data.subjects.filter((s) => s.source === home || isTotal(s)), ...followers.map((f) => f.subject)];
+  const borrowed = [...new Set(others)].flatMap((s) => pairs(s, proving(s).filter((key) => !chartsOf(home).includes(key))));
+  const proofs = [...ofParts, ...borrowed.slice(0, 2), ...pairs(home, proving(home))].slice(0, MOST_PROOFS);
   const findings = incident.messages.flatMap((message) => message.findings);
   const context = data.subjects.filter((s) => s !== home && s.cluster === home.cluster && s.trace?.highs.value
     && findings.some((text) => text.startsWith(`${s.name} `)));
@@ -34,27 +38,30 @@ function proofsOf(incident, followers) {
 
 function incidentCharts(incident, followers) {
   const { subject, onset } = incident, proofs = proofsOf(incident, followers);
-  if (!proofs.length) return null;
-  const told = toldOf(incident).at, isLong = endOf(incident) - told > 2 * HOUR;
+  if (!proofs.length || !subject.trace) return null;
+  const told = firstNoticeOf(incident).at, isLong = endOf(incident) - told > 2 * HOUR;
   const stretches = [
     // A series is unusual only beside its usual days.
-    subject.trace?.highs.value && ["With the days before", around(onset - 2 * DAY, endOf(incident))],
-    ["This incident", around(onset, endOf(incident))],
-    isLong && ["Its start", around(onset, told)],
-    ["Whole replay", around(data.first, data.last)],
+    subject.trace?.highs.value && ["With the days before", around(subject, onset - 2 * DAY, endOf(incident))],
+    ["This incident", around(subject, onset, endOf(incident))],
+    isLong && ["Its start", around(subject, onset, told)],
+    wholeOf(subject),
   ].filter(Boolean);
   const rest = chartsOf(subject).filter((key) => !proofs.some(([s, k]) => s === subject && k === key));
   return chartSet(subject, stretches, marksOf(incident), proofs, rest.map((key) => [subject, key]));
 }
 
-function messageCards({ findings, facts, advice, labels, runbook }) {
-  const part = (title, items) => items.length && [h("h3", title), bullets(items)];
+const titled = (title, items) => items.length && [h("h3", title), bullets(items)];
+
+function adviceCards({ advice, runbook }) {
   const link = /^https?:\/\//i.test(runbook) ? h("a", { href: runbook, rel: "noreferrer" }, runbook) : runbook;
-  const cards = [
-    [part("Findings", findings), facts && [h("h3", "Facts"), h("p", facts)], part("Labels", labels)],
-    [part("Do", advice.do), part("Avoid", advice.avoid), runbook && [h("h3", "Runbook"), h("p", link)]],
-  ];
-  return h("div.grid", cards.filter((card) => card.some(Boolean)).map((card) => h("div.card", card)));
+  const cards = [[titled("Do", advice.do), runbook && [h("h3", "Runbook"), h("p", link)]], [titled("Avoid", advice.avoid)]];
+  return h("div.advice.grid", cards.filter((card) => card.some(Boolean)).map((card) => h("div.card", card)));
+}
+
+function evidenceCard({ findings, facts, labels }) {
+  const parts = [titled("Findings", findings), facts && [h("h3", "Facts"), h("p", facts)], titled("Labels", labels)];
+  return parts.some(Boolean) && h("div.evidence.card", parts);
 }
 
 function historyOf(incident) {
@@ -63,7 +70,7 @@ function historyOf(incident) {
     const line = [h("time", moment(at, true)), " ", status === "resolved" ? badge(endTone(incident), status) : badge(severity),
       status !== "resolved" && ` ${status} as ${cause}:`, ` ${summary}`];
     const isTold = seq === mainOf(incident).seq || status === "resolved";
-    return isTold ? h("p", line) : h("details", h("summary", line), messageCards(message));
+    return isTold ? h("p", line) : h("details", { "data-key": seq }, h("summary", line), adviceCards(message), evidenceCard(message));
   };
   return h("div.card", incident.messages.map(row),
     incident.unlisted && h("p.dim", `${count(incident.unlisted, "earlier update")} not shown.`),
@@ -72,7 +79,7 @@ function historyOf(incident) {
 
 function incidentView(incident) {
   const { subject, onset, paged, resolved, severity } = incident;
-  const main = mainOf(incident), told = toldOf(incident);
+  const main = mainOf(incident), told = firstNoticeOf(incident);
   // A restarted service knows only the last message of what was open.
   const verb = told.seq && told === incident.messages[0] ? "Updated"
     : paged ? `Paged as ${told.severity}` : "Noted without a page";
@@ -84,15 +91,18 @@ function incidentView(incident) {
     h("p.lede", main.summary),
     leader && h("p", "It did not page by itself, being part of ",
       incidentLink(leader, `${causesOf(leader)} on ${leader.subject.name}`), "."),
+    adviceCards(main),
     tiles(
       [`Onset, ${day(onset)}`, clock(onset, true)],
       [`${verb}, ${delay}`, clock(told.at, true), told.severity],
-      resolved
-        ? [`${incident.gone ? "Closed as gone" : "Resolved"}, ${duration(resolved - onset)} after onset`,
-          clock(resolved, true), endTone(incident)]
-        : [`after ${duration(data.last - onset)}`, "Still open"]),
+      [resolved ? "Lasted" : "Still open", lastedWords(incident)],
+      resolved && [incident.resolution === "recovered" ? "Resolved, once sure" : `Closed as ${incident.resolution}`,
+        clock(resolved, true), endTone(incident)]),
+    habitsOf(subject),
     incidentCharts(incident, followers),
-    messageCards(main),
+    evidenceCard(main),
+    data.runbooks[main.cause]?.length
+      && h("details", h("summary", `About ${main.cause}`), h("div.card", data.runbooks[main.cause].map((line) => h("p", line)))),
     followers.length && section("Joined to this page", incidentTable(followers)),
     section("Messages", historyOf(incident)),
   ];

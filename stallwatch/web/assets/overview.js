@@ -12,13 +12,13 @@ function scoreSection({ figures, faults, falsePages, unscored }) {
       time(fault.start),
       badge(fault.page ? (fault.rightCause === false ? "warning" : "good") : "critical",
         fault.page ? (fault.rightCause === false ? "other cause" : "caught") : "missed"),
-      fault.subject ? subjectLink(fault.subject) : h("span.name", brief(fault.name, 90)),
+      fault.subject ? subjectLink(fault.subject, fault.page ? undefined : faultAddress(fault)) : h("span.name", brief(fault.name, 90)),
       fault.labelled,
       fault.page && pageLink(fault.page, fault.told),
       fault.page && duration(fault.delay),
     ]),
     unscored.length && [h("h3", "Labels that were not scored"), bullets(unscored)],
-    wrong.length && [h("h3", "False pages"), incidentTable(wrong)]);
+    wrong.length && [h("h3", "False pages"), incidentTable(wrong, "false pages")]);
 }
 
 function incidentSection(incidents) {

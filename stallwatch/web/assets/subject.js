@@ -1,9 +1,12 @@
 // One subject: why it did not page, and all its charts.
 
-const NEAR = 0.25; // of a limit, as in `Recorder`
+const NEAR = 0.25; // of a limit, as in report.py
 
 const nearness = (subject) => subject.calls?.[0]?.share ?? -1;
+const faultAddress = (fault) => `#fault/${data.score.faults.indexOf(fault)}`;
 const pagesOf = (subject) => subject.incidents.filter((incident) => incident.paged);
+
+const habitsOf = ({ habits }) => habits && h("p.habits", h("b", data.live ? "Learned so far: " : "Learned by the end: "), habits);
 
 function meter(share) {
   const tone = share >= 1 ? "critical" : share >= 0.5 ? "warning" : "info";
@@ -17,8 +20,8 @@ function callWords(subject, { chart, line, value, limit }) {
   return `${wordFor(subject, line, lines[line])} ${amount(value, unit)} (${against}: ${amount(limit, unit)})`;
 }
 
-function callTable(subject) {
-  return table(["Of its limit", "At its worst", "When"], subject.calls, (call) => [
+function callTable(subject, calls) {
+  return table(["Of its limit", "At its worst", "When"], calls, (call) => [
     meter(call.share),
     [callWords(subject, call), call.share >= 1 && `; over it for ${call.over ? duration(call.over) : "one step"} at most`],
     call.value > 0 && time(call.at),
@@ -30,14 +33,14 @@ function lacksOf({ lacks = {} }) {
   return rows.length && section("Causes that lack data", table(["Cannot be found", "Needs:"], rows, (row) => row));
 }
 
-function subjectCharts(subject, faults) {
+function subjectCharts(subject, faults, chosen) {
   const keys = chartsOf(subject), [call] = subject.calls ?? [];
   if (!keys.length) return subject.last && !data.live && h("p.dim", "This report holds no charts of it.");
-  const missed = faults.filter((fault) => !fault.page).slice(0, 5), isNear = nearness(subject) >= NEAR;
+  const missed = chosen ? [chosen] : faults.filter((fault) => !fault.page), isNear = !chosen && nearness(subject) >= NEAR;
   const stretches = [
-    ...missed.map(({ start, end }) => [`Missed fault, ${moment(start)}`, around(start, end)]),
-    ["Whole replay", around(data.first, data.last)],
-    isNear && ["Closest call", around(call.at, call.at)],
+    chosen && [`Missed fault, ${moment(chosen.start)}`, around(subject, chosen.start, chosen.end)],
+    wholeOf(subject),
+    isNear && ["Closest call", around(subject, call.at, call.at)],
   ].filter(Boolean);
   const marks = [
     ...subject.incidents.flatMap(marksOf).filter((mark) => mark.until || mark.label === "page"),
@@ -45,19 +48,20 @@ function subjectCharts(subject, faults) {
     ...missed.map(({ start, end }) => ({ at: start, until: end, tone: "plain" })),
     isNear && !pagesOf(subject).length && { at: call.at, label: "closest", tone: "info" },
   ].filter(Boolean);
-  return section("Charts", chartSet(subject, stretches, marks, keys.map((key) => [subject, key])));
+  return section("Charts", chartSet(subject, stretches, marks, [subject, ...subject.parts].flatMap((each) => chartsOf(each).map((key) => [each, key]))));
 }
 
-function subjectView(subject) {
-  const faults = data.score?.faults.filter((fault) => fault.subject === subject) ?? [];
-  const isQuiet = !pagesOf(subject).length || faults.some((fault) => !fault.page);
-  const joined = subject.incidents.some((incident) => incident.leader);
-  const reasons = [
-    ...(joined ? ["One fault pages once, and this subject was joined to the page of another."] : []),
-    ...(subject.reasons ?? []),
-  ];
-  if (!data.live && nearness(subject) >= 0 && nearness(subject) < 1) {
-    reasons.push(`It stayed within its limits, reaching ${Math.round(100 * nearness(subject))}% of the nearest.`);
+// With a missed fault, all that explains it is from that fault's own time.
+function subjectView(subject, fault) {
+  const faults = data.score?.faults.filter((each) => each.subject === subject) ?? [];
+  const missed = faults.filter((each) => !each.page && each !== fault);
+  const { calls = [], reasons: found = [] } = fault ?? subject;
+  const incidents = subject.incidents.filter((each) => !fault || (each.onset <= fault.end && endOf(each) >= fault.start));
+  const reasons = [...found];
+  if (incidents.some((incident) => incident.leader)) {
+    reasons.unshift("One fault pages once, and this subject was joined to the page of another.");
+  } else if (fault && incidents.length) {
+    reasons.unshift("It had an incident then, which had paged before or was only noted; see below.");
   }
   if (!data.live && Object.keys(subject.lacks ?? {}).length) {
     reasons.push("Some causes cannot be found with the data that it has; they are listed below.");
@@ -65,18 +69,24 @@ function subjectView(subject) {
   return [
     h("h1", subject.name),
     h("p.dim", whereabouts(subject), subject.last && `; last judged at ${moment(subject.last, true)}`),
+    habitsOf(subject),
     data.live && h("p", stateOf(subject), " ", numbersOf(subject)),
     subject.source && h("p", "Dead letters of ", subjectLink(subject.source)),
-    isQuiet && reasons.length && section(data.live ? "Notes" : "Why did this not page?", h("div.card", bullets(reasons))),
-    subject.incidents.length && section("Incidents", incidentTable(subject.incidents)),
-    subject.calls?.length && section("How near it came", callTable(subject)),
+    fault && h("p.lede", `A fault was labelled from ${moment(fault.start)} to ${moment(fault.end)}, and missed.`),
+    (fault || data.live || !pagesOf(subject).length) && reasons.length
+      && section(data.live ? "Notes" : "Why did this not page?", h("div.card", bullets(reasons))),
+    missed.length && h("p", fault ? "Also missed: " : "Missed faults: ",
+      missed.map((each, n) => [n && ", ", h("a", { href: faultAddress(each) }, moment(each.start))])),
+    incidents.length && section("Incidents", incidentTable(incidents)),
+    calls.length && section("How near it came", callTable(subject, calls)),
     lacksOf(subject),
-    subjectCharts(subject, faults),
+    subjectCharts(subject, faults, fault),
   ];
 }
 
 function subjectSearch(subjects, headings, cellsOf) {
   const textOf = ({ name, system, cluster, state = "" }) => `${name} ${system} ${cluster} ${state}`;
   return searchable("Find a subject by name, system or cluster", subjects, textOf, (found) =>
-    table(["Subject", ...headings], found, (subject) => [subjectLink(subject), ...cellsOf(subject)]));
+    table(["Subject", ...headings, "Learned"], found,
+      (subject) => [subjectLink(subject), ...cellsOf(subject), h("span.dim", subject.habits)], { keyOf: ({ key }) => key }));
 }

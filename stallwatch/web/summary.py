@@ -1,0 +1,99 @@
+"""What the pages know of one subject, as of its latest step."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from math import inf
+
+from msgspec import Struct
+
+from stallwatch.detectors.evaluate import blind_spots
+from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.records import ALL_QUEUES, Subject
+from stallwatch.schemas.vocabulary import Queue
+from stallwatch.series.queue import habits
+from stallwatch.series.queue.past import QueuePast
+from stallwatch.shards.subject_state import SubjectState
+from stallwatch.web.catalogue import charts
+from stallwatch.web.readings import Readings, readings
+
+
+@lru_cache(maxsize=1024)
+def _shared(signals: frozenset[str]) -> frozenset[str]:
+    """A fleet's subjects mostly report the same, and a set is large."""
+    return signals
+
+
+class SubjectSummary(Struct):
+    subject: Subject
+    policy: Policy
+    first: float
+    at: float = -inf
+    updated: float = 0  # the time on the wall, if that matters
+    latest: Readings = {}
+    symptoms: list[str] = []
+    signals: frozenset[str] = frozenset()
+    job_events: bool = False
+    dead_letter_of: str | None = None
+    habits: str = ""  # what has been learned of a queue, in a sentence
+
+    def update(self, state: SubjectState, policy: Policy) -> None:
+        assert state.at is not None
+        self.at, self.policy = state.at, policy
+        self.symptoms = [finding.text for finding in state.findings]
+        if not (signals := state.aligner.signals()) <= self.signals:
+            self.signals = _shared(self.signals | signals)
+        if isinstance(history := state.history, QueuePast):
+            self.job_events, self.dead_letter_of = history.jobs is not None, history.dead_letter_of
+            self.habits = habits.sentence(history, policy) if self.dead_letter_of is None else ""
+            if history.partitions and Queue.COMMITTED_OFFSET not in self.signals:
+                self.signals |= {Queue.COMMITTED_OFFSET}  # worked out from the topics' offsets
+        self.latest = readings(history, policy, self.signals)
+        self.latest |= charts().own_readings(self.subject, history, policy)
+
+    def cannot_find(self, summaries: "Summaries") -> dict[str, str]:
+        """The data that is lacking, by the causes that it hides."""
+        subject, hidden = self.subject, dict[str, list[str]]()
+        if self.dead_letter_of is not None:
+            return {}
+        whole = summaries.get(Subject(subject.system, subject.cluster, ALL_QUEUES))
+        shared = set(whole.signals) if whole else set()
+        for cause, need in blind_spots(subject, set(self.signals), self.job_events, shared).items():
+            hidden.setdefault(need, []).append(cause)
+        return {", ".join(causes): need for need, causes in hidden.items()}
+
+
+Summaries = dict[Subject, SubjectSummary]
+
+
+def summarise(summaries: Summaries, state: SubjectState, policy: Policy) -> SubjectSummary:
+    assert state.at is not None
+    summary = summaries.get(state.subject) or SubjectSummary(state.subject, policy, state.at)
+    summary.update(state, policy)
+    summaries[state.subject] = summary
+    return summary
+
+
+class RemoteSummaries(Summaries):
+    """Of a worker in another process. Remembers which were set, so that only those are sent."""
+
+    def __init__(self) -> None:
+        self._changed: Summaries = {}
+
+    def __setitem__(self, subject: Subject, summary: SubjectSummary) -> None:
+        super().__setitem__(subject, summary)
+        self._changed[subject] = summary
+
+    def changes(self) -> list[SubjectSummary]:
+        changed, self._changed = self._changed, {}
+        return list(changed.values())
+
+
+def silenced(policy: Policy) -> Iterator[str]:
+    """The settings that keep a subject from paging."""
+    if policy.ignore:
+        yield "The settings ignore it."
+    if policy.severity == "info":
+        yield "The settings make all its incidents info, which pages nobody."
+    for mute in policy.mute:
+        days = f" on {', '.join(mute.days)}" if mute.days else ""
+        yield f"It is muted from {mute.start:%H:%M} to {mute.end:%H:%M} {mute.timezone}{days}."

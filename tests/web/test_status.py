@@ -1,0 +1,135 @@
+"""The running service's page, in Chromium."""
+
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from msgspec.structs import replace
+
+from rigs.process import HOST, free_port
+from stallwatch.schemas.records import Subject
+from stallwatch.testing import EPOCH, MINUTE, incidents
+from stallwatch.web.status import Status
+from tests.support.product import HURRIED, Service, busy_queue
+from tests.web.pages import healthy, stopped
+
+NOW = EPOCH + 40 * MINUTE
+MARKUP = "</script><script>alert(1)</script>"
+
+
+@pytest.fixture
+def status():
+    """One queue has stopped, one is well, and one sleeps."""
+    status = Status(now=lambda: NOW)
+    records = stopped(MARKUP) + healthy() + healthy("idle", 5, scale=0, without=["oldest_age"])
+    status.messages = incidents([r for r in records if r.ts <= NOW], tap=status.tap)
+    status.take(status.messages, NOW)
+    return status
+
+
+@pytest.fixture
+def served(status):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(status.render({}, None))
+
+    Handler.log_message = lambda *_: None
+    with HTTPServer((HOST, 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"http://{HOST}:{server.server_port}/"
+        server.shutdown()
+
+
+def states(page):
+    return page.locator("[data-key=Subjects] .badge").all_inner_texts()
+
+
+def test_it_shows_what_is_open_and_each_subjects_state(visit, status):
+    page = visit(status.render({"sqs://eu-west-1": None}, "It is behind."))
+    opened, inputs, subjects = page.locator("tbody").all_inner_texts()
+    assert page.title() == "(1) stallwatch status"
+    assert "consumers_stopped" in opened
+    assert "sqs://eu-west-1\tanswers" in inputs
+    assert states(page) == ["critical", "stale", "quiet"]
+    assert MARKUP in subjects
+    assert page.inner_text("main .alarm") == "It is behind."
+    page.get_by_role("link", name="consumers_stopped").click()
+    page.get_by_text("Still open").wait_for()
+
+
+def test_a_dead_source_comes_first_and_its_queues_are_unknown(visit, status):
+    sources = dict.fromkeys(f"redis://cache-{n}" for n in range(16)) | {"sqs://eu": "<b>refused"}
+    page = visit(status.render(sources, None, {Subject("sqs", "acct/eu", "calm")}))
+    first = page.locator("[data-key=Sources] tbody tr").first
+    assert first.inner_text() == "sqs://eu\tout of reach\t<b>refused"
+    assert "sqs://eu" in page.inner_text("main .alarm")
+    assert states(page) == ["critical", "unknown", "stale"]
+    assert "Last known: " in page.locator("tr", has_text="calm").inner_text()
+
+
+def test_a_refresh_keeps_the_caret_and_puts_the_worst_first(visit, status, served):
+    page, (opened, *_) = visit(served), status.messages
+    page.get_by_placeholder("Find a subject").press_sequentially("cam")
+    page.keyboard.press("ArrowLeft")
+    earlier = opened.at.replace(minute=1)
+    status.take(
+        [replace(opened, id="mild", severity="warning", at=earlier, started_at=earlier)], NOW
+    )
+    page.evaluate("refresh()")
+    page.keyboard.type("l")
+    assert page.get_by_placeholder("Find a subject").input_value() == "calm"
+    assert states(page) == ["quiet"]
+    assert page.locator("tbody").first.locator(".badge").all_inner_texts() == [
+        "critical",
+        "warning",
+    ]
+    assert page.title() == "(2) stallwatch status"
+
+
+def test_a_refresh_keeps_what_is_unfolded_selected_and_focused_and_a_resolved_incident(
+    visit, status, served
+):
+    page, last = visit(served), status.messages[-1]
+    page.get_by_role("link", name="consumers_stopped").click()
+    page.get_by_text("About consumers_stopped").click()
+    page.locator(".advice li").first.select_text()
+    selected = page.evaluate("getSelection().toString()")
+    page.get_by_text("About consumers_stopped").focus()
+    facts = {"resolution": "recovered"}
+    status.take([replace(last, seq=last.seq + 1, status="resolved", facts=facts)], NOW)
+    page.evaluate("refresh()")
+    page.get_by_text("Resolved, once sure").wait_for()
+    assert page.evaluate("getSelection().toString()") == selected != ""
+    assert page.evaluate("document.activeElement.closest('details').open")
+    assert page.title() == "stallwatch status"
+
+
+def test_the_services_page_refreshes_and_says_when_the_service_is_gone(visit, tmp_path, request):
+    (tmp_path / "stallwatch.toml").write_text(HURRIED)
+    port = free_port()
+    service = Service(tmp_path, "-", "--listen", str(port))
+    request.addfinalizer(service.kill)
+    service.start().says("Up to date")
+    page = visit(f"http://{HOST}:{port}/")
+    assert page.inner_text("h1") == "No open incidents"
+
+    now = time.time()
+    service.feed(busy_queue(now - 200, now, blocked_at=now - 20))
+    service.publishes("workers_stuck", "opened")
+    page.evaluate("refresh()")
+    page.get_by_role("link", name="workers_stuck").wait_for()
+    assert "running 2" in page.locator("tbody").last.inner_text()
+
+    service.stop()
+    page.evaluate("refresh()")
+    page.set_viewport_size({"width": 390, "height": 400})
+    page.get_by_role("link", name="workers_stuck").click()
+    page.get_by_text("Messages", exact=True).scroll_into_view_if_needed()
+    assert page.evaluate("scrollY") > 0
+    assert 0 <= page.locator(".lost").bounding_box()["y"] < 20
+    assert "stallwatch does not answer" in page.inner_text(".lost")
+    assert page.title().startswith("(no answer)")
