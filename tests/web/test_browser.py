@@ -84,7 +84,7 @@ def test_a_quiet_queue_is_found_and_says_why_it_did_not_page(visit, fleet):
     text = page.inner_text("main")
     assert "Why did this not page?" in text
     assert "objective: 5 min" in text
-    assert "Learned by the end: Seldom waits." in text
+    assert "Learned by the end: Seldom waits" in text
     assert "workers_stuck\tApproximateNumberOfMessagesNotVisible" in text
     page.go_back()
     assert page.get_by_placeholder("Find a subject").input_value() == "CALM"
