@@ -1,9 +1,11 @@
 """Events that should be rare and come in clumps: whether more than usual are coming."""
 
+from statistics import median
+
 from msgspec import Struct, field
 
 from stallwatch.baselines.cusum import Excursion
-from stallwatch.baselines.episodes import Episodes, Prior
+from stallwatch.baselines.episodes import MANY_WITHIN, REGULAR, Episodes, Prior
 from stallwatch.baselines.surprise import count_log_likelihood, count_surprise, threshold
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 
@@ -12,6 +14,7 @@ RISE = 2  # times the usual rate, below which a rise is only a busier hour
 LONGEST_QUIET = 15 * MINUTE
 LONGEST_HELD = 6 * HOUR  # a rise that chance can still explain after this long is a change of rate
 NEW_NORMAL = DAY
+DWARFS = 5  # times the median, which one clump in thirty reaches
 
 
 class Moments(Struct, array_like=True, gc=False):
@@ -53,6 +56,7 @@ class Counts(Struct, array_like=True, gc=False):
     usual: Moments = field(default_factory=Moments)
     rise: Rise | None = None
     rises: Episodes = field(default_factory=Episodes)  # their sizes are surprises
+    aside: tuple[tuple[float, Moments], ...] = ()  # when each surprising one ended
 
     def add(self, start: float, end: float, seen: float, traffic: float = 1) -> None:
         """`traffic` is how many times the usual it is, where that would explain more events."""
@@ -93,12 +97,24 @@ class Counts(Struct, array_like=True, gc=False):
         if now - excursion.since >= longest:
             self.accept()
         elif excursion.score <= 0 or now - excursion.until >= quiet:
-            prior = _prior(false_pages, interval)
             # The first of all is beyond any measure, but one event alone is no outage.
-            size = 0 if excursion.seen < 2 else min(rise.surprise, prior.margin * prior.limit)
-            if self.rises.add(excursion.since, size, prior):
-                self.accept()
-            self.rise = None
+            if excursion.seen >= 2 and self.surprising(false_pages, interval):
+                self._hold_aside(rise.moments, now)
+                return
+            prior = _prior(false_pages, interval)
+            self.rises.add(excursion.since, min(rise.surprise, self.rises.limit(prior)), prior)
+            self.accept()
+
+    def _hold_aside(self, moments: Moments, now: float) -> None:
+        """They are learned once they keep coming, but for any that dwarfs the others."""
+        self.rise = None
+        self.aside = (*(each for each in self.aside if each[0] > now - MANY_WITHIN), (now, moments))
+        if len(self.aside) >= REGULAR:
+            typical = median(each.total for _, each in self.aside)
+            for _, each in self.aside:
+                if each.total <= DWARFS * typical:
+                    self.usual.add(each)
+            self.aside = ()
 
     def accept(self) -> None:
         """Learns the present rise as usual."""

@@ -49,8 +49,12 @@ class Episodes(Struct, array_like=True, gc=False):
         if greatest <= prior.limit and self.count < 3 * GREATEST_KEPT:
             return prior.limit  # too few for the greatest to be a tail
         # Peaks over a threshold: beyond the least that is kept, the tail is exponential.
-        tail = self.greatest[-1][0] + self.scale * threshold(prior.false_pages, self.between)
-        margin = prior.margin * self.greatest[1][0] if greatest > prior.limit else 0
+        excess, margin = self.scale * threshold(prior.false_pages, self.between), 0.0
+        if greatest > prior.limit:
+            margin = prior.margin * self.greatest[1][0]
+            if len(self.greatest) == GREATEST_KEPT:
+                excess *= 1 + GREATEST_KEPT**-0.5  # the standard error of the scale
+        tail = self.greatest[-1][0] + excess
         return max(prior.limit, margin, min(tail, prior.margin**2 * greatest))
 
     def limit_at(self, onset: float, prior: Prior, resolution: float) -> float:

@@ -12,6 +12,8 @@ from stallwatch.destinations.text import subject_words
 from stallwatch.detectors.evaluate import blind_spots
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
+from stallwatch.intake.spool import Spool
+from stallwatch.replay.learning import habits_in
 from stallwatch.replay.progress import Progress
 from stallwatch.replay.totals import reading_words, span_words
 from stallwatch.schemas.phrases import count, listing, printable
@@ -30,6 +32,7 @@ from stallwatch.shards.policies import policy_for
 from stallwatch.sources.finite import NothingUsableError, read_all
 
 SHOWN = 20  # of each list; --json has all
+MOST_LEARNED = 100
 
 
 class Seen(Struct):
@@ -43,11 +46,16 @@ class Census:
         self._settings = settings
         self.subjects = defaultdict[Subject, Seen](Seen)
         self.first, self.last = math.inf, -math.inf
-        self.progress = Progress()
+        self.progress, self.spool = Progress(), Spool(settings.time.tick)
+        self.habits: dict[Subject, str] = {}
         self._records = 0
 
-    def take(self, batches: Iterator[Batch], _: bool) -> int:
+    def take(self, batches: Iterator[Batch], is_file: bool) -> int:
         before = self._records
+        self.spool.add(self._counted(batches), is_file)
+        return self._records - before
+
+    def _counted(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
             self._records += len(batch.records)
             self.progress.show(f"Reading: {self._records:,} records")
@@ -63,7 +71,7 @@ class Census:
                     seen.job_events += 1
                 elif isinstance(record, Registry):
                     seen.signals.add("registry")
-        return self._records - before
+            yield batch
 
     def cannot_find(self, subject: Subject) -> dict[str, str]:
         seen = self.subjects[subject]
@@ -82,6 +90,8 @@ def inspect(settings: Settings, as_json: bool, since: float | None) -> None:
         failure = error  # when nothing could be read, why not is just what was asked for
     finally:
         census.progress.clear()
+    if census.spool.records:
+        census.habits = habits_in(census.spool, settings)
     if as_json:
         print(json.format(json.encode(_document(tally, census))).decode())
     elif tally.rejected or not failure:
@@ -107,6 +117,7 @@ def _document(tally: Tally, census: Census) -> dict[str, Any]:
                 "samples": seen.samples,
                 "job_events": seen.job_events,
                 "signals": sorted(seen.signals),
+                "learned": census.habits.get(subject),
                 "cannot_find": census.cannot_find(subject),
             }
             for subject, seen in sorted(census.subjects.items())
@@ -145,12 +156,25 @@ def _subjects(census: Census) -> Iterator[str]:
             names = [f"{s.cluster}/{s.name}" if several else s.name for s in subjects]
             yield f"{count(len(names), f'{system} subject')}: {listing(names, 8)}"
         yield f"  Has          {has or 'nothing'}"
+        yield from _learned(census, subjects)
         causes = defaultdict[str, list[str]](list)
         for cause, remedy in gaps:
             causes[remedy].append(cause)
         for remedy, hidden in causes.items():
             yield f"  Cannot find  {', '.join(hidden)}"
             yield f"               needs {remedy}"
+
+
+def _learned(census: Census, subjects: list[Subject]) -> Iterator[str]:
+    alike = defaultdict[str, list[str]](list)
+    for subject in filter(census.habits.__contains__, subjects):
+        alike[census.habits[subject]].append(subject.name)
+    for place, (sentence, names) in enumerate(alike.items()):
+        if place == MOST_LEARNED:
+            yield f"{'':15}and {len(alike) - place:,} more; --json lists them all"
+            return
+        whose = f"{listing(names)}: " if len(subjects) > 1 else ""
+        yield f"  {'' if place else 'Learned':13}{whose}{sentence}"
 
 
 def _section(title: str, lines: list[str], total: int) -> Iterator[str]:

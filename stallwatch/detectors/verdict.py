@@ -18,5 +18,6 @@ class Verdict(Struct, kw_only=True):
     size: float = 0  # how bad, in any unit that suits the cause; growing fourfold is news
     proof: float = 0  # seconds of health that recovery needs, where work is too rare to tell sooner
     aftermath: bool = False  # may be only the wake of another fault, so it replaces no cause
+    holds_up_work: bool = True  # otherwise nothing that does can be the same fault
     worsens_to: tuple[str, ...] = ()  # the stops that are this same fault, however late they come
     is_notice: bool = False  # it tells of a habit, so there is nothing to recover from

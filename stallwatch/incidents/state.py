@@ -30,7 +30,6 @@ CHALLENGE = 0.4  # of a pause, a minute by default: how long another cause must 
 SHARED_FAULTS = frozenset(
     {Cause.CONSUMERS_STOPPED, Cause.WORKERS_STUCK, Cause.PROCESSING_FAILURES, Cause.SLOW_JOBS}
 )
-SIDE_EFFECTS = frozenset({Cause.DEAD_LETTERS, Cause.DUPLICATE_RUNS, Cause.PRODUCERS_STOPPED})
 
 
 def worst(*severities: Severity) -> Severity:
@@ -110,7 +109,7 @@ class IncidentState(Struct):
             return True
         if current.cause in STOPS or verdict.cause in current.worsens_to:
             return False
-        if current.cause in SIDE_EFFECTS:
+        if not current.holds_up_work:
             return verdict.since - self.since > TOGETHER
         # Workers that are overloaded or failing may soon fall over.
         return verdict.cause in STOPS and verdict.since - self.since > AFTERMATH + TOGETHER

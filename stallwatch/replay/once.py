@@ -26,14 +26,14 @@ def read_once(settings: Settings, since: float | None, takers: Takers) -> Past:
         if since is not None:
             raise UserError("--since: a folder of `run --record` is tuned and compared as a whole")
         rerun = RecordedRun(segments, tally, settings)
-        _feed(rerun, takers)
+        feed(rerun, takers)
         report_problems(tally)
         past = Past(rerun.subjects, rerun.first, rerun.last)
         if past.first > past.last:
             raise UserError(f"{segments[0].folder}: nothing has been recorded yet")
     else:
         spool = spooled(settings.sources, settings, tally, since)
-        _feed(Playback(spool), takers)
+        feed(Playback(spool), takers)
         report_problems(tally, spool.strays, spool.from_the_future)
         past = Past(spool.subjects, spool.first, spool.last)
     subjects, span = subjects_words(past.subjects), span_words(past.first, past.last)
@@ -41,7 +41,7 @@ def read_once(settings: Settings, since: float | None, takers: Takers) -> Past:
     return past
 
 
-def _feed(source: Playback | RecordedRun, takers: Takers) -> None:
+def feed(source: Playback | RecordedRun, takers: Takers) -> None:
     progress = Progress()
     gc.freeze()  # what has been read lives on, and need not be searched for garbage again
     source.open(None)

@@ -19,6 +19,7 @@ from stallwatch.series.queue.backlogs import Backlogs
 from stallwatch.series.queue.pauses import Pause, Pauses
 
 Plain = dict[str, Any]
+SIDE_EFFECTS = ("dead_letters", "duplicate_runs", "producers_stopped")
 
 
 class _Shard(Struct):
@@ -144,6 +145,9 @@ def correlator(saved: Raw) -> Plain:
 
 
 def incident_manager(old: _Manager) -> Plain:
+    for incident in old.lives.values():
+        verdict = incident["verdict"]
+        verdict["holds_up_work"] = verdict["cause"] not in SIDE_EFFECTS
     return {
         "reports": old.reports,
         "troubled": old.troubled,

@@ -141,3 +141,56 @@ def test_a_queue_that_stays_silent_does_not_page_for_those_that_come_back_broken
         records += [r for r in sqs(broken, f"q{n}") if r.ts - EPOCH - 1 not in FAULT]
     paged = [(page.subject.name, page.cause) for page in pages(incidents(records))]
     assert paged == [("deleted", "source_silent"), ("q0", "consumers_stopped")]
+
+
+def owned(records, **teams):
+    labels = (sample(Subject("sqs", "acct/eu", q), 0, "info", 1, team=t) for q, t in teams.items())
+    return [*labels, *records]
+
+
+def test_each_team_gets_one_page_for_a_storm():
+    records = owned(fleet([USUAL.but(workers=0)] * 5), q00="a", q01="b", q02="a", q03="b", q04="a")
+    messages = incidents(records)
+    listed = {p.labels["team"]: latest(messages, p).facts["affected"] for p in pages(messages)}
+    assert listed == {"a": ["q02", "q04"], "b": ["q03"]}
+    assert len(pages(messages)) == 2
+
+
+def test_queues_that_stop_minutes_apart_do_not_share_their_workers():
+    runs = {
+        name: outage(USUAL, USUAL.but(workers=0), lead=FAULT.start + lead, seed=lead)
+        for name, lead in (("mail", 0), ("reports", 3 * MINUTE))
+    }
+    assert len(pages(incidents(sidekiq(runs)))) == 2
+
+
+def test_a_slowdown_long_after_a_neighbour_was_starved_is_its_own_page():
+    flood, slow = Load(rate=2.2, workers=8, service=4), USUAL.but(service=40)
+    runs = {
+        "urgent": simulate((FAULT.start, USUAL), (900, flood), (3 * HOUR, USUAL.but(workers=9))),
+        "low": simulate((FAULT.start, USUAL), (2.5 * HOUR, USUAL.but(workers=0))),
+        "other": simulate((2 * HOUR, USUAL), (HOUR, slow)),
+    }
+    assert ("other", "slow_jobs") in {
+        (p.subject.name, p.cause) for p in pages(incidents(sidekiq(runs)))
+    }
+
+
+def test_a_stop_on_a_queue_that_has_an_unrelated_warning_pages_under_a_new_id():
+    run = simulate((HOUR, USUAL), (20 * MINUTE, USUAL.but(workers=0)), (HOUR, USUAL))
+    pile = Subject("sqs", "acct/eu", "mail-dlq")
+    dying = [
+        sample(pile, t, "waiting", max(0, min(t, 4000) - 1800) // 30) for t in range(60, 8400, 60)
+    ]
+    messages = incidents(sqs(run) + dying)
+    warning, stop = pages(messages)
+    assert (warning.cause, stop.cause) == ("dead_letters", "consumers_stopped")
+    last = [message for message in messages if message.id == warning.id][-1]
+    assert (last.facts["resolution"], last.facts["superseded_by"]) == ("superseded", stop.id)
+
+
+def test_jobs_that_slow_until_they_hang_keep_their_id():
+    phases = (FAULT.start, USUAL), (HOUR, USUAL.but(service=20)), (900, USUAL.but(hung=True))
+    messages = incidents(sqs(simulate(*phases)))
+    assert len({message.id for message in messages}) == 1
+    assert list(dict.fromkeys(m.cause for m in messages)) == ["slow_jobs", "workers_stuck"]

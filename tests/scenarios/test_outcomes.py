@@ -235,3 +235,12 @@ def test_dead_letter_names(name, source):
 )
 def test_objectives_in_names(name, seconds):
     assert promised_wait(name) == seconds
+
+
+@pytest.mark.parametrize("view", [job_events, lambda run: sidekiq({"mail": run})])
+def test_a_queue_whose_only_kind_always_fails_is_critical_and_resolves_soon_after_repair(view):
+    single = USUAL.but(kinds=("Payout",))
+    messages = incidents(view(outage(single, single.but(broken="Payout"))))
+    page = the_page(messages, "processing_failures")
+    assert (page.severity, page.facts["culprit"]) == ("critical", "Payout")
+    assert messages[-1].at.timestamp() - EPOCH <= FAULT + 25 * MINUTE + 9 * MINUTE

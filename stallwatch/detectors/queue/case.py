@@ -125,6 +125,7 @@ class QueueCase(Case):
             borrowed=[] if self.report.findings else [found.finding()],
             size=size,
             aftermath=aftermath,
+            holds_up_work=holds_up_work,
             worsens_to=worsens_to,
             proof=min(3 * self.job_spacing(), longest_proof),
         )

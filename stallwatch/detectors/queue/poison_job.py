@@ -1,16 +1,21 @@
 """One job is at a standstill and holds up the rest, and the workers are not to blame."""
 
+from math import inf
+
 from stallwatch.detectors.cause import JOB_EVENTS, CauseSpec, Family, Need
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
-from stallwatch.schemas.phrases import count, duration
-from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.phrases import count, duration, number
+from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.records import System
 from stallwatch.series.queue import limits
 from stallwatch.series.queue.frames import Span
 from stallwatch.series.queue.metrics import HEAD_NOT_MOVING
 from stallwatch.series.queue.past import TREND, QueuePast
+
+STRANDED = 2 * HOUR  # beyond any delay, and a few rounds of even a long visibility timeout
+QUIET = ("stranded", "backlog_split")
 
 
 class RetryLoop(Symptom, kw_only=True):
@@ -79,6 +84,39 @@ def detect_blocked_group(queue: QueuePast, policy: Policy) -> BlockedGroup | Non
     return BlockedGroup(text=text, since=now.end - now.age, value=now.age)
 
 
+class Stranded(Symptom):
+    """A few messages are never taken, while later ones flow past them."""
+
+    detector = "stranded"
+
+
+def detect_stranded(queue: QueuePast, policy: Policy) -> Stranded | None:
+    now, head, since = queue.now, queue.long_runs.head, queue.backlogged_since
+    if head is None or since is None or not head.is_overtaken or queue.jobs or queue.partitions:
+        return None
+    kept = limits.retention(queue, policy)
+    usual = queue.long_runs.limit(queue.baseline.service or 0, policy)
+    limit = min(max(STRANDED, usual, limits.habitual_wait(queue, policy)), (kept or inf) / 2)
+    age = now.end - head.queued_at
+    if min(age, now.end - since) < limit:
+        return None
+    text = (
+        f"The oldest work is {duration(age)} old, and {number(head.finished)} have since finished."
+    )
+    return Stranded(text=text, since=head.queued_at, value=age, expected=limit)
+
+
+def _stranded(case: QueueCase, found: Stranded) -> Verdict:
+    summary = f"a {case.unit} is stranded, and will stay until it expires. {found.text}"
+    do = [
+        f"Find the oldest {case.unit}, and why the {case.workers} pass it over or hand it back.",
+        "Mend, move or delete it, and have such work go to a dead-letter queue.",
+    ]
+    avoid = [f"Adding {case.workers} or purging: all the other work flows."]
+    # Its age is no sign of a backlog, so only its expiry is urgent.
+    return case.verdict(found, summary, do, avoid, size=0, holds_up_work=case.near_expiry())
+
+
 def diagnose(case: QueueCase) -> Verdict | None:
     if found := case.symptom(RetryLoop):
         job, blocked = found.culprit, found.blocked
@@ -105,13 +143,16 @@ def diagnose(case: QueueCase) -> Verdict | None:
         ]
         avoid = ["Adding consumers: a group is delivered one batch at a time, in order."]
         return case.verdict(group, summary, do, avoid)
-    return None
+    stranded = case.symptom(Stranded)
+    # Any other fault that holds up work is the greater, and has a cause further down the list.
+    is_alone = all(found.detector in QUIET for found in case.report.findings)
+    return _stranded(case, stranded) if stranded and is_alone else None
 
 
 CAUSE = CauseSpec(
     name="poison_job",
     family=Family.QUEUE,
-    detectors=(detect_retry_loop, detect_blocked_group),
+    detectors=(detect_retry_loop, detect_blocked_group, detect_stranded),
     diagnose=diagnose,
     needs=(Need((JOB_EVENTS,), "job events", unless=(System.SQS, System.GROUP)),),
     charts=("job", "flow", "backlog", "wait"),
@@ -120,7 +161,8 @@ Severity: as for [any stall](#stalls); warning on FIFO. Needs: job events; or a 
 depth, age and empty receives.
 
 One job fails and retries in place, and takes most of the workers' time while nothing else succeeds.
-On a FIFO queue, the oldest message stays put while receives come back empty.
+On a FIFO queue, the oldest message stays put while receives come back empty. On any queue, a
+message is stranded if it stays the oldest for two hours, or half the retention, while later ones finish.
 
 1. Cancel the job in `facts.culprit`, or move it to a queue of its own. On FIFO, find it in the
    consumers' logs.

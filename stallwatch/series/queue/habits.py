@@ -50,10 +50,10 @@ def _pauses(queue: QueuePast, policy: Policy) -> Iterator[str]:
     rhythm = max(map(limits.commit_rhythm, queue.partitions.values()), default=0)
     if pauses.period:
         yield f"its consumer {'commits' if rhythm else 'runs'} every {duration(pauses.period)}"
-    elif pauses.starts.usual > policy.pause:
-        yield f"its workers take up to {duration(pauses.starts.usual)} to start"
     elif rhythm > policy.pause:
         yield f"a partition may go {duration(rhythm)} between commits"
+    elif pauses.starts.usual > policy.pause:
+        yield f"its workers take up to {duration(pauses.starts.usual)} to start"
     elif pauses.interruptions.usual:
         yield f"it pauses for up to {duration(pauses.interruptions.usual)}"
     elif limits.least_pause(queue, policy) < policy.pause:

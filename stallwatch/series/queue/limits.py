@@ -82,6 +82,10 @@ def patience(queue: QueuePast, policy: Policy, habit: float | None = None) -> fl
         return seconds
     if habit is None:
         habit = queue.pauses.limit(policy, queue.interval, _holds_its_share(queue, policy))
+        # No commit is overdue until that of the partition which commits most often is.
+        known = [commit_rhythm(each) for each in queue.partitions.values() if len(each.waits) > 1]
+        if min(known, default=0) > policy.pause and not queue.pauses.period:
+            habit = max(habit, pauses.MARGIN * min(known))
     if habit > policy.pause:
         return max(seconds, _before_expiry(min(habit, policy.objective or inf), queue, policy))
     # Until it has been seen to flow, a queue may be one whose consumers work in rounds.

@@ -43,7 +43,8 @@ class Pauses(Struct, array_like=True, gc=False):
         if frame.moved is None and frame.waiting is None:
             return None  # missing data neither ends a pause nor begins one
         # Their first jobs take time, and that is not more of the same pause.
-        workers_came = before and before.waiting and self.held == 0 and held
+        is_own = frame.running is not None or frame.all_running is None
+        workers_came = before and before.waiting and self.held == 0 and held and is_own
         self.held = held
         # A round can fall among samples that were lost, and then only the depth shows it.
         drained = (
