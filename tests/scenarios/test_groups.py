@@ -104,3 +104,12 @@ def test_retention_that_nears_the_commit_is_critical():
     page = the_page(incidents(records), "under_capacity")
     assert page.severity == "critical"
     assert 0 < page.facts["expires_in_seconds"] < HOUR
+
+
+def test_partitions_that_each_commit_when_a_file_is_full_are_learned():
+    def every(t, p):
+        return 9000 * (t // 30 % (14, 26, 46)[p] == 0 and (t < 4 * HOUR or p > 0))
+
+    _, stuck = pages(incidents(group(5 * HOUR, steady(5), every)))
+    assert (stuck.cause, stuck.facts["culprit"]) == ("partition_stuck", "entries/0")
+    assert 4 * HOUR < stuck.at.timestamp() - EPOCH < 4 * HOUR + 20 * MINUTE

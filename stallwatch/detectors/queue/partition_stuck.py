@@ -12,7 +12,6 @@ from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue import limits
 from stallwatch.series.queue.partitions import Partition
 from stallwatch.series.queue.past import QueuePast
-from stallwatch.series.queue.pauses import MARGIN
 
 
 class PartitionStall(Symptom, kw_only=True):
@@ -67,7 +66,7 @@ def _patience(queue: QueuePast, partition: Partition, policy: Policy) -> float:
             if overdue
             else max(limits.patience(queue, policy), limits.objective(queue, policy))
         )
-    rhythm = MARGIN * limits.commit_rhythm(partition) + queue.interval
+    rhythm = limits.commit_limit(partition) + queue.interval
     return limits.patience(queue, policy, max(rhythm, queue.pauses.longest(policy)))
 
 

@@ -64,7 +64,7 @@ class QueueHistory(QueueUpkeep):
                 self.backlogs.current.faulty = True
         if now.end - self.faulty_until > policy.resolve_after:
             self.faulty_since = now.end
-        self.faulty_until = self.learned_until = now.end
+        self.faulty_until, self.learned_until = now.end, max(self.learned_until, now.end)
         if self._is_new_normal(faults):
             span = Span(self.last(2 * TREND))
             self.baseline.overall, self.baseline.kinds = JobBaseline(), {}

@@ -3,6 +3,7 @@
 from math import inf
 
 from stallwatch.baselines.episodes import MEMORY, Prior
+from stallwatch.baselines.schedule import MOST_SLACK
 from stallwatch.schemas.policy import DAY, DEFAULT_OBJECTIVE, MINUTE, WEEK, Policy
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue import backlogs, pauses
@@ -65,7 +66,7 @@ def longest_round(queue: QueuePast, policy: Policy) -> float:
     """The limit for a pause of consumers that work in rounds or start cold; 0 for others."""
     seconds = queue.pauses.longest(policy) if queue.pauses.are_the_rule else 0
     for partition in queue.partitions.values():
-        seconds = max(seconds, pauses.MARGIN * commit_rhythm(partition))
+        seconds = max(seconds, commit_limit(partition))
     return seconds if seconds > policy.pause else 0
 
 
@@ -73,6 +74,11 @@ def commit_rhythm(partition: Partition) -> float:
     """It takes two waits to make one, since the longer may have been a fault."""
     waits = partition.waits
     return min(max(waits), pauses.MARGIN * min(waits)) if len(waits) > 1 else 0
+
+
+def commit_limit(partition: Partition) -> float:
+    rhythm = commit_rhythm(partition)
+    return min(pauses.MARGIN * rhythm, rhythm + MOST_SLACK)
 
 
 def patience(queue: QueuePast, policy: Policy, habit: float | None = None) -> float:
@@ -83,9 +89,8 @@ def patience(queue: QueuePast, policy: Policy, habit: float | None = None) -> fl
     if habit is None:
         habit = queue.pauses.limit(policy, queue.interval, _holds_its_share(queue, policy))
         # No commit is overdue until that of the partition which commits most often is.
-        known = [commit_rhythm(each) for each in queue.partitions.values() if len(each.waits) > 1]
-        if min(known, default=0) > policy.pause and not queue.pauses.period:
-            habit = max(habit, pauses.MARGIN * min(known))
+        known = [commit_limit(each) for each in queue.partitions.values() if len(each.waits) > 1]
+        habit = max(habit, min(known, default=0))
     if habit > policy.pause:
         return max(seconds, _before_expiry(min(habit, policy.objective or inf), queue, policy))
     # Until it has been seen to flow, a queue may be one whose consumers work in rounds.

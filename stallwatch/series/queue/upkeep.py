@@ -95,11 +95,11 @@ class QueueUpkeep(QueuePast, gc=False):
         return not self._is_one_long_job(self.held, self.now.end - pause.since)
 
     def _follow_backlog(self, frame: Frame, policy: Policy) -> None:
-        backlogs, wait = self.backlogs, 0.0 if self.is_prompt else None
-        if wait is None and (wait := self.wait(frame, self.speed(policy))) is None:
+        backlogs, backlog, paused = self.backlogs, self.backlogs.current, self._is_paused()
+        wait = 0 if self.is_prompt else self.wait(frame, self.speed(policy))
+        if wait is None and not paused:
             return
-        paused, backlog = self._is_paused(), backlogs.current
-        if wait < limits.objective(self, policy) / 10 and not paused:
+        if not paused and (wait or 0) < limits.objective(self, policy) / 10:
             if backlog:
                 self._close_backlog(policy)
             return
