@@ -162,7 +162,8 @@ depth, age and empty receives.
 
 One job fails and retries in place, and takes most of the workers' time while nothing else succeeds.
 On a FIFO queue, the oldest message stays put while receives come back empty. On any queue, a
-message is stranded if it stays the oldest for two hours, or half the retention, while later ones finish.
+message is stranded if it stays the oldest for two hours, or half the retention, while later ones
+finish.
 
 1. Cancel the job in `facts.culprit`, or move it to a queue of its own. On FIFO, find it in the
    consumers' logs.
