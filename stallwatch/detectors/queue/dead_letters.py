@@ -59,7 +59,7 @@ CAUSE = CauseSpec(
 Severity: warning; `info` for a single one on a busy queue. Needs: a dead-letter queue's depth, the
 dead set's size, or `dead` job events.
 
-In the last 15 min, clearly more jobs were given up on than is usual. A pile that does not grow is
+Jobs are given up on more than twice as fast as usual, beyond what their clumps explain. A pile that does not grow is
 nothing, however old. Arrivals in a dead-letter queue are its growth plus its deletes, so they are
 found where it has a consumer.
 

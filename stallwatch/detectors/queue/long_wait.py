@@ -27,8 +27,9 @@ def diagnose(case: QueueCase) -> Verdict | None:
     if (found := case.symptom(LongWait)) is None:
         return None
     summary = (
-        f"{case.title} {found.text[0].lower()}{found.text[1:]} That is taken as its habit, and pages nobody below"
-        f' {duration(found.expected or 0)}. To make it a fault, set objective = "5m" for it.'
+        f"{case.title} {found.text[0].lower()}{found.text[1:]} That is taken as its habit, and"
+        f" pages nobody below {duration(found.expected or 0)}. To make it a fault, set"
+        ' objective = "5m" for it.'
     )
     do = ["Nothing, if that wait is acceptable. Otherwise set its objective in [[subjects]]."]
     return Verdict(severity="info", since=found.since, summary=summary, do=do, is_notice=True)

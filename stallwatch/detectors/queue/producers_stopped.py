@@ -68,8 +68,9 @@ Severity: warning. Needs: arrivals, and a day of history.
 
 | Case | Pages | Needs |
 |---|---|---|
-| Traffic stops abruptly | After 10 min, twice the usual longest lull and 20 missed arrivals | Yesterday, and last week if known, were busy for the next hour too |
-| Traffic fails to start | After an hour | The same time was busy one and two weeks ago |
+| Traffic stops, fades or drops below a quarter | After 10 min, beyond its usual lulls and beyond chance | It was flowing. A recent day, and last week if known, were busy for the next hour too. |
+| Traffic fails to start | An hour late | The same time was busy one and two weeks ago |
+| A batch does not come | A tenth of its period late: 10 to 75 min | Five came at a regular period, or three daily, and earlier days had one then. The first Saturday is excused. |
 
 The hour allows for a change of the clocks. Holidays are not known: give them a mute window.
 
