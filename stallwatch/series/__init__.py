@@ -1,1 +1,1 @@
-"""Records to each subject's recent history and learned norms."""
+"""Records to each subject's recent history and baselines."""

@@ -52,7 +52,7 @@ def _piling_up(
         f"Work picked up but unfinished grew by {number(rise)} in {duration(span.seconds)},"
         f" to {number(running)} (usually {number(usual)})."
     )
-    # A stall, though it began too early to be told from the norm.
+    # A stall, though it began too early to be told from the usual.
     hung = queue.jobs and (span.total("finished") or 0) <= TRICKLE * (span.total("started") or 0)
     return InFlightGrowth(
         text=text,

@@ -33,6 +33,7 @@ class Backlog(Struct, array_like=True):
     fell: bool = False  # and below the speed that it had just had, which no autoscaler explains
     helped: bool = False
     faulty: bool = False  # a stall, failures or lost speed had a part in it
+    is_excessive: bool = False  # it has been found to be beyond what is tolerated
 
     @property
     def speed(self) -> float:

@@ -54,14 +54,16 @@ class QueueHistory(QueueUpkeep):
                 drift.told = found[name].value or 0
 
     def _follow_fault(self, found: dict[str, Finding], policy: Policy) -> None:
-        now, faults = self.now, found.keys() & FAULTS
+        now, faults, backlog = self.now, found.keys() & FAULTS, self.backlogs.current
         self.expand()
         head_still = any(finding.details.get("head_still") for finding in found.values())
         if head_still or faults & INTERRUPTIONS:
             self.interrupted_until = now.end
             self.unproven_since = None if now.succeeded else now.end
-            if self.backlogs.current:
-                self.backlogs.current.faulty = True
+            if backlog:
+                backlog.faulty = True
+        elif backlog and faults & BACKLOGS:
+            backlog.is_excessive = True
         if now.end - self.faulty_until > policy.resolve_after:
             self.faulty_since = now.end
         self.faulty_until, self.learned_until = now.end, max(self.learned_until, now.end)
@@ -135,8 +137,8 @@ class QueueHistory(QueueUpkeep):
         tolerated = limits.tolerated_wait(self, policy)
         if limits.longest_round(self, policy):  # between rounds work piles up
             return self.waited() < tolerated
-        if self.backlogs.current and self.backlogs.current.faulty:
-            tolerated = limits.objective(self, policy)  # what a fault has left is no habit
+        if (backlog := self.backlogs.current) and (backlog.faulty or backlog.is_excessive):
+            tolerated = limits.objective(self, policy)  # what is left of that is no habit
         wait = self.wait(now, self.speed(policy))
         if wait is not None and wait < tolerated / 4:
             return True
