@@ -59,9 +59,9 @@ CAUSE = CauseSpec(
 Severity: warning; `info` for a single one on a busy queue. Needs: a dead-letter queue's depth, the
 dead set's size, or `dead` job events.
 
-Jobs are given up on more than twice as fast as usual, beyond what their clumps explain. A pile that does not grow is
-nothing, however old. Arrivals in a dead-letter queue are its growth plus its deletes, so they are
-found where it has a consumer.
+Jobs are given up on more than twice as fast as usual, beyond what their clumps explain. A pile that
+does not grow is nothing, however old. Arrivals in a dead-letter queue are its growth plus its
+deletes, so they are found where it has a consumer.
 
 A dead-letter queue is known by `dlq`, `dlt` or `dead-letter` in its name, by its source's
 `dead_letter_queue` setting, or by the redrive policy that the SQS source reads. The incident's

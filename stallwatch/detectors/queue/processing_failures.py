@@ -196,16 +196,17 @@ CAUSE = CauseSpec(
 Severity: warning; critical when nine in ten fail. Needs: counts of failures and attempts, or of
 receives and deletes.
 
-For 150 s, or longer than this queue's usual blips, the share of attempts that fail is at least 8 points
-and one and a half times above its usual, by more than chance explains. On SQS a failure is a message
-received, not deleted and no longer in flight. One kind is found by itself when four in ten of its
-attempts fail. Where Sidekiq counts failures only for all queues, the growth of its retry set names
-the queue, class and error. Dead letters and the backlog that follow are part of the same incident.
+For 150 s, or longer than this queue's usual blips, the share of attempts that fail is at least 8
+points and one and a half times above its usual, by more than chance explains. On SQS a failure is a
+message received, not deleted and no longer in flight. One kind is found by itself when four in ten
+of its attempts fail. Where Sidekiq counts failures only for all queues, the growth of its retry set
+names the queue, class and error. Dead letters and the backlog that follow are part of the same
+incident.
 
 1. Read the errors of the culprit, or of any worker. `facts.error` has the class, if one stands out.
 2. Roll back if a release came just before; otherwise check what the work depends on.
 3. If nothing is logged, the work outlasts the visibility timeout: raise that.
 
 Do not add workers, and do not redrive before the fix is out.
-""",  # noqa: E501
+""",
 )

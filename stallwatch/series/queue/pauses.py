@@ -84,7 +84,7 @@ class Pauses(Struct, array_like=True, gc=False):
         return (
             finished <= 2 * TRICKLE * pending  # else it is only a quiet hour
             and finished <= TRICKLE * usual * (frame.end - (pause.since if pause else frame.start))
-            and frame.finished <= max(2, 3 * TRICKLE * usual * frame.seconds)
+            and frame.finished <= max(2, 2 * TRICKLE * usual * frame.seconds)
         )
 
     def note_flow(self, frame: Frame, interval: float) -> None:
