@@ -39,6 +39,11 @@ def test_pg_boss_fails_a_job_by_deleting_and_inserting_it():
     ) == [("queued", 0), ("started", 1), ("failed", 5), ("cancelled", 9)]
 
 
+def test_the_purge_of_an_old_row_whose_times_read_1970_is_nothing():
+    old = dict.fromkeys(("state", "kind", "attempted_at", "finalized_at"))
+    assert story(change("river_job", 0, before=old | {"id": 1, "created_at": iso(0)})) == []
+
+
 def test_a_held_job_waits_from_its_release():
     row = {"id": 1, "kind": "a", "created_at": iso(NOW), "attempted_at": None, "finalized_at": None}
     held = change("river_job", 0, row | {"state": "pending"})

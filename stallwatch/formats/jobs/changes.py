@@ -2,6 +2,7 @@
 
 from stallwatch.formats.context import Context, Json
 from stallwatch.formats.jobs.dumps import read_dumped
+from stallwatch.formats.jobs.libraries import OWNERS
 from stallwatch.formats.jobs.library import SideTable
 from stallwatch.formats.jobs.memory import JobRow, Key, cell_of, job_row, remember, side_row
 from stallwatch.formats.jobs.progress import deletion, news, progress_of
@@ -49,9 +50,10 @@ def _read(
             _side_changed(table, row, after is None, ts, context)
     elif table:
         job = job_row(table, row)
-        key = (str(name), str(job.cells.get("id")))
-        # PostgreSQL sends only the key of the old row by default, so open jobs are remembered.
-        if key not in stream.open and before and before.get(table.columns.get("queued_at", "")):
+        key = (table.library.name if table.library else str(name), str(job.cells.get("id")))
+        # Of the old row, PostgreSQL sends only the key by default, and null or 1970 for its times.
+        queued = before and before.get(table.columns.get("queued_at", ""))
+        if key not in stream.open and before and queued and context.times[queued]:
             old = job_row(table, before)
             events = table.events(old.joined(stream.sides), ts)
             if events[-1].event not in ENDINGS or after:
@@ -79,8 +81,6 @@ def _changed(key: Key, job: JobRow, ts: float, is_snapshot: bool, context: Conte
     # A side table can bring back a job that was given up on.
     if progress.last.event not in ENDINGS or (progress.last.event == "dead" and table.side_tables):
         remember(stream.open, key, (job, progress))
-        for link in job.links:
-            remember(stream.jobs_of, link, key)
 
 
 def _deleted(key: Key, table: JobRows, ts: float, context: Context) -> None:
@@ -105,7 +105,7 @@ def _side_changed(side: SideTable, row: Json, is_gone: bool, ts: float, context:
     else:
         remember(stream.side_keys, own, link)
         remember(stream.sides, link, cells)
-    if side.on == "id" and (key := stream.jobs_of.get(link)) and key in stream.open:
+    if side.on == "id" and (key := (OWNERS[side.name].name, link[1])) in stream.open:
         _changed(key, stream.open[key][0], ts, False, context)
 
 

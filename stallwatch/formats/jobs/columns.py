@@ -74,7 +74,10 @@ def job_columns(
     for field, name in chosen.items():
         if name and field not in found:
             raise UserError(f"--job-column {field}={name}: the table has no column {shown(name)}")
-    if missing := [field for field in (("id",) if library else NEEDED) if field not in found]:
+    elsewhere: set[Field] = set()
+    if library:  # which may keep a time in a side table, or no start at all
+        elsewhere = {"started_at", *(f for side in library.side_tables for f in side.columns)}
+    if missing := [field for field in NEEDED if field not in {*found, *elsewhere}]:
         raise UserError(
             f"this is no job table: it has no column for {', '.join(missing)}; "
             f"if it is one, name each with --job-column {missing[0]}=COLUMN"

@@ -1,6 +1,7 @@
 """A dump of a job table, in which each row stands for its job's whole life so far."""
 
 from stallwatch.formats.context import Context
+from stallwatch.formats.jobs.libraries import OWNERS
 from stallwatch.formats.jobs.library import SideTable
 from stallwatch.formats.jobs.memory import Dump, SplitDump, job_row, side_row
 from stallwatch.formats.jobs.rows import Cells, JobRows, Row
@@ -31,6 +32,8 @@ def read_dumped(row: Row, table: JobRows | SideTable, context: Context) -> None:
 
 def end_dump(context: Context) -> None:
     """Say that the table was whole at its latest time stamp."""
+    if context.stem in OWNERS:  # an empty dump in JSON has only its name to go by
+        context.jobs.split_dump.side_tables.add(context.stem)
     dump, context.jobs.dump = context.jobs.dump, Dump()
     for subject, (table, first) in sorted(dump.queues.items()):
         context.out += table.describe(subject, first)

@@ -305,6 +305,7 @@ LIBRARIES = (
     DELAYED_JOB,
 )
 _SIDE_TABLES = [side for library in LIBRARIES for side in library.side_tables]
+OWNERS = {side.name: library for library in LIBRARIES for side in library.side_tables}
 _INCIDENTAL = {"", "id", "createdat", "queuename", "priority", "isavailable"}
 
 

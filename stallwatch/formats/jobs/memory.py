@@ -14,7 +14,7 @@ from stallwatch.schemas.records import Subject
 
 K = TypeVar("K")
 V = TypeVar("V")
-Key = tuple[str, str]  # a table's name, and the value of its id or of its column that joins
+Key = tuple[str, str]  # a table's or library's name, and an id
 
 
 class JobRow(NamedTuple):
@@ -53,7 +53,6 @@ class ChangeStream:
     sides: OrderedDict[Key, Cells] = field(default_factory=OrderedDict)
     side_keys: OrderedDict[Key, Key] = field(default_factory=OrderedDict)
     """By a side row's own id, which is all that its deletion may state."""
-    jobs_of: OrderedDict[Key, Key] = field(default_factory=OrderedDict)
     described: OrderedDict[Subject, float] = field(default_factory=OrderedDict)
     keeps_finished: set[JobRows] = field(default_factory=set)
 

@@ -49,10 +49,11 @@ class JobRows:
         self.columns = job_columns(columns, settings.job_columns, library)
         """The table's column for each field that it has."""
         self.overruled: set[Field] = set(settings.job_columns)
+        """The fields whose columns the user chose."""
         self.side_tables = [
             side
             for side in (library.side_tables if library else ())
-            if not side.columns.keys() & self.columns.keys()  # else it is joined already
+            if next(iter(side.columns)) not in self.columns  # else it is joined already
         ]
         self.states = states_of(library, settings)
         self._states = {plain(word): state for word, state in self.states.items()}

@@ -8,7 +8,12 @@ from stallwatch.formats.jobs.rows import JobRows
 from stallwatch.sources.sql.servers import Server
 
 # A library's jobs can be judged without these, which an account or an old version may lack.
-_DISPENSABLE: tuple[Field, ...] = ("error", "worker", "lost", "dead_letter_of")
+_DISPENSABLE: dict[Field, str] = {
+    "error": "errors cannot be read",
+    "worker": "workers cannot be named",
+    "lost": "dead workers cannot be told from stuck ones",
+    "dead_letter_of": "dead letter queues are known only by their names",
+}
 _STALE = "{stale}"
 
 
@@ -26,8 +31,10 @@ class Selection:
         for field, side in self.sides.items():
             rows = f"{self.side_rows(field, side)} AND s.{side.key} = j.{side.on}"
             self.sql[field] = f"(SELECT max(s.{side.columns[field]}) {rows})"
-        if self._library:
-            self._refine(reader.overruled, note)
+        if library := self._library:
+            for field in dict.fromkeys([*library.sql, *_DISPENSABLE]):
+                if field not in reader.overruled:
+                    self._refine(field, library.sql.get(field, ""), note)
         server.rows(f"{self.query(0)} WHERE 1 = 0")
 
     def query(self, now: float) -> str:
@@ -40,22 +47,19 @@ class Selection:
         condition = f"s.type IN ({types})" if types else "1 = 1"
         return f"FROM {self._schema}{side.name} s WHERE {condition}"
 
-    def _refine(self, overruled: set[Field], note: Callable[[str], object]) -> None:
-        assert self._library
-        for field in dict.fromkeys([*self._library.sql, *_DISPENSABLE]):
-            own = self._library.sql.get(field, "").replace("{schema}", self._schema)
-            own = own.replace("{column}", self.sql.get(field, "NULL"))
-            choices = [sql for sql in (own, self.sql.get(field)) if sql and field not in overruled]
-            for sql in choices:
-                if not (refusal := self._refusal(sql)):
-                    self.sql[field] = sql
-                    break
-                if sql is choices[-1] and field not in _DISPENSABLE:
-                    raise self._server.address.mistake(refusal)
-                if sql is choices[-1]:
-                    self.sql.pop(field, None)
-                    what = "dead workers cannot be told from stuck ones" if field == "lost" else ""
-                    note(f"{what or f'no {field} is read'}: {refusal}")
+    def _refine(self, field: Field, better: str, note: Callable[[str], object]) -> None:
+        """The library's own query if the server takes it, else the plain column, else nothing."""
+        column = self.sql.pop(field, "")
+        better = better.replace("{schema}", self._schema).replace("{column}", column or "NULL")
+        refusal = ""
+        for sql in filter(None, (better, column)):
+            if not (refusal := self._refusal(sql)):
+                self.sql[field] = sql
+                return
+        if refusal and field not in _DISPENSABLE:
+            raise self._server.address.mistake(refusal)
+        if refusal:
+            note(f"{_DISPENSABLE[field]}: {refusal}")
 
     def _refusal(self, sql: str) -> str:
         try:
