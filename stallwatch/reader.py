@@ -90,8 +90,8 @@ def _topic(url: str, settings: Settings, follow: bool) -> Iterator[tuple[bytes, 
 
     with closing(AlertsReader(url, settings)) as topic:
         future = chain.from_iterable(iter(topic.news, None)) if follow else ()
-        for posting in chain(topic.backlog(), future):
-            yield posting.value, topic.place(posting)
+        for record in chain(topic.backlog(), future):
+            yield record.value, topic.place(record)
 
 
 def _file(path: str) -> Iterator[tuple[bytes, str]]:

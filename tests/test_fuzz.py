@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from stallwatch.cli.config import load_settings
 from stallwatch.cli.options import moment
-from stallwatch.destinations.journal import Journal, Told
+from stallwatch.destinations.journal import Journal, Notified
 from stallwatch.destinations.opening import open_destinations
 from stallwatch.destinations.receivers import KINDS
 from stallwatch.destinations.receivers.kind import Notice
@@ -118,7 +118,7 @@ def test_incident_messages_and_all_that_is_made_of_them(morning_messages):
             taken += 1
             assert json.loads(as_json(message))["id"] == message.id
             cloudevents_headers(message)
-            Journal(None).remember("there", message.id, Told(message.seq, [message]))
+            Journal(None).note("there", message.id, Notified(message.seq, [message]))
             for kind in KINDS.values():
                 kind.request(Notice(message, [], datetime.now(UTC), "c2VjcmV0"))
     assert 0 < taken < TRIES

@@ -11,12 +11,13 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from msgspec import ValidationError, convert, inspect
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from stallwatch.cli.durations import parse_duration
 from stallwatch.cli.plugins import with_plugins
 from stallwatch.cli.rules import with_rules_resolved
 from stallwatch.schemas import plugin_errors
+from stallwatch.schemas.connections import Tls
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import LENGTH_OF_TIME, Policy
 from stallwatch.schemas.settings import GLOBS, Override, Settings
@@ -93,6 +94,7 @@ def _anchored(settings: Any, folder: Path) -> Settings:
             for name, each in settings.receivers.items()
         },
         plugins=tuple(map(anchor, settings.plugins)),
+        tls=Tls(*(path and anchor(path) for path in astuple(settings.tls))),
         ping=settings.ping and anchor(settings.ping),
         state=settings.state and anchor(settings.state),
     )

@@ -42,7 +42,7 @@ def notify(source: str | None, test: bool, length: float | None, **flags: Any) -
     """
     from stallwatch.cli.notify import notify_settings
     from stallwatch.service.notify import notify
-    from stallwatch.service.test_incident import send_test
+    from stallwatch.service.path_check import send_test
 
     if length is not None and not test:
         raise click.UsageError("--for goes with --test")

@@ -172,6 +172,13 @@ def compare(
     metavar="[HOST:]PORT",
     help="For the status page, health and metrics; or off. [default: 127.0.0.1:9479, if free]",
 )
+@click.option(
+    "--partner",
+    envvar="STALLWATCH_PARTNER",
+    metavar="URL",
+    help="The other copy of a pair. Both need the same STALLWATCH_TOKEN.",
+)
+@options.tls
 @options.log_format
 @click.option("--rejects", metavar="TOPIC", help="Note each unreadable record in this topic.")
 @click.option("--record", type=Path, metavar="DIR", help="Keep a rolling recording for replay.")

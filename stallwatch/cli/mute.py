@@ -10,17 +10,14 @@ from pathlib import Path
 import click
 from msgspec import json
 
-from stallwatch.destinations.mutes import Mutes
+from stallwatch.destinations.mutes import LONGEST, Mutes
 from stallwatch.destinations.text import moment_words
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import duration, printable
-from stallwatch.schemas.policy import DAY
 from stallwatch.schemas.receivers import Silence
 from stallwatch.schemas.records import Subject
 
 log = logging.getLogger(__name__)
-
-LONGEST = 90 * DAY
 
 
 def mute(
@@ -41,15 +38,17 @@ def mute(
         if length or reason or end:
             raise click.UsageError("name a subject, or '*' for all")
     elif end:
-        if not mutes.end(subject):
+        if not mutes.end(subject, now):
             raise UserError(f"there is no mute of {_words(subject)}; `stallwatch mute` lists them")
     elif not length or not reason or not reason.strip():
         raise click.UsageError("say how long and why, with --for and --reason")
     elif length > LONGEST:
         raise UserError(f"a mute lasts up to {duration(LONGEST)}; for good, set `ignore`")
     else:
-        until = datetime.fromtimestamp(round(now + length), UTC)
-        mutes.add(Silence(subject=subject, until=until, reason=printable(reason), by=_user()), now)
+        at, until = (datetime.fromtimestamp(each, UTC) for each in (now, round(now + length)))
+        mutes.add(
+            Silence(subject=subject, until=until, reason=printable(reason), by=_user(), at=at), now
+        )
         whose = f"state is {state}" if state else f"user is {_user()}"
         log.info("Muted for each `run` and `notify` on this machine whose %s", whose)
     current = sorted(mutes.current(now), key=lambda silence: silence.until)

@@ -69,7 +69,18 @@ log_format = click.option(
 labels = click.option(
     "--labels", type=Path, metavar="FILE", help="Known faults: a CSV of start, end and subject."
 )
+_TLS = {
+    "cert": "Serve HTTPS with this certificate.",
+    "key": "The certificate's key.",
+    "ca": "The CA to trust for the partner.",
+}
 ALLOWANCE: dict[str, Any] = {"type": click.IntRange(0), "default": 0, "metavar": "N"}
+
+
+def tls(command: F) -> F:
+    for part, words in reversed(_TLS.items()):
+        command = click.option(f"--tls-{part}", metavar="FILE", help=words)(command)
+    return command
 
 
 def reading(command: F) -> F:
@@ -88,7 +99,8 @@ def settings_from(config: Path | None, **flags: Any) -> "Settings":
     given = {name: value for name, value in flags.items() if value}
     settings = load_settings(config)
     about_input = with_flags(settings.input, given)
-    settings = replace(settings, input=about_input, **given)
+    files = {f"{part}_file": path for part in _TLS if (path := given.pop(f"tls_{part}", None))}
+    settings = replace(settings, input=about_input, tls=replace(settings.tls, **files), **given)
     if not settings.sources:
         raise UserError("name a source, such as a file or kafka://HOST:PORT/TOPIC (see --help)")
     refuse_merging(settings.sources)

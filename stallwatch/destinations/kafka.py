@@ -3,19 +3,17 @@
 import logging
 from collections.abc import Iterable
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
+from stallwatch.destinations.marks import SOURCES, have_a_source_in_common, source_marks
 from stallwatch.destinations.wire import as_json, cloudevents_headers, from_json
-from stallwatch.folders import digest
 from stallwatch.formats.limits import MALFORMED
 from stallwatch.io.kafka.alerts_topic import AlertsReader
 from stallwatch.io.kafka.topic import ANSWER_SECONDS, Topic
-from stallwatch.io.urls import is_path, public_name
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.settings import Settings
 
@@ -24,7 +22,6 @@ log = logging.getLogger(__name__)
 # Bytes. A topic that refuses less is set up wrongly, so the message is kept. A larger one would
 # block those behind it for ever.
 ANY_TOPIC = 500_000
-SOURCES_HEADER = "stallwatch_sources"
 _TUNING = {
     "compression.type": "gzip",  # the one that every client can read
     "partitioner": "murmur2_random",  # Java's, so that other tools find a key where they expect
@@ -104,14 +101,10 @@ class AlertsTopic(TopicWriter):
     def __init__(self, url: str, settings: Settings) -> None:
         super().__init__(url, settings)
         self._url, self._settings = url, settings
-        # Services may share a topic. Their sources tell them apart, and outlast their state.
-        self._marks = {
-            digest([public_name(source) if not is_path(source) else str(Path(source).resolve())])
-            for source in settings.sources
-        }
+        self._marks = source_marks(settings.sources)
 
     def send(self, messages: list[Incident]) -> None:
-        mark = {SOURCES_HEADER: " ".join(sorted(self._marks))}
+        mark = {SOURCES: self._marks}
         self.write(
             Entry(m.id.encode(), as_json(m), 0, cloudevents_headers(m) | mark) for m in messages
         )
@@ -120,12 +113,12 @@ class AlertsTopic(TopicWriter):
         """The last message of each incident from a service that had a source of ours."""
         latest: dict[str, Incident] = {}
         with closing(AlertsReader(self._url, self._settings)) as reader:
-            for posting in reader.backlog():
-                marks = dict(posting.headers or ()).get(SOURCES_HEADER) or b""
-                if self._marks.isdisjoint(marks.decode(errors="replace").split()):
+            for record in reader.backlog():
+                marks = dict(record.headers or ()).get(SOURCES) or b""
+                if not have_a_source_in_common(self._marks, marks.decode(errors="replace")):
                     continue
                 with suppress(*MALFORMED):
-                    message = from_json(posting.value)
+                    message = from_json(record.value)
                     if latest.get(message.id, message).seq <= message.seq:
                         latest[message.id] = message
         return sorted(latest.values(), key=lambda message: message.at)

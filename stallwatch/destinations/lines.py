@@ -13,17 +13,17 @@ class Lines:
     def __init__(self, path: str) -> None:
         """Appends to a file, or writes to standard output if the path is `-`."""
         self.name = "stdout" if path == "-" else path
-        self._path = None if path == "-" else Path(path)
+        self.path = None if path == "-" else Path(path)
 
     def send(self, messages: list[Incident]) -> None:
         data = b"".join(as_json(message) + b"\n" for message in messages)
-        if self._path is None:
+        if self.path is None:
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
             return
-        with self._path.open("ab") as file:  # opened each time, so that it can be rotated
+        with self.path.open("ab") as file:  # opened each time, so that it can be rotated
             is_file = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-            if is_file and _ends_mid_line(self._path):
+            if is_file and _ends_mid_line(self.path):
                 data = b"\n" + data
             file.write(data)
             file.flush()

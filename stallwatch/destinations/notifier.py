@@ -1,4 +1,4 @@
-"""Decides what one receiver is told of each incident, and remembers what it may be showing."""
+"""Delivers to one receiver, through its filter and the mutes, and notes what it may be showing."""
 
 import logging
 import threading
@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from stallwatch.destinations.destination import Clock
-from stallwatch.destinations.journal import Journal, Told
+from stallwatch.destinations.journal import Journal, Notified
 from stallwatch.destinations.mutes import Mutes, muting
 from stallwatch.destinations.receivers.kind import Kind, Notice
 from stallwatch.destinations.sender import MisdirectedError, RefusedError, Sender
@@ -28,6 +28,8 @@ class Route(NamedTuple):
     sender: Sender
     secret: str
     filter: Filter
+    sources: str
+    """See `source_marks`."""
 
 
 class Notifier:
@@ -46,13 +48,17 @@ class Notifier:
     def begin(self, is_live: bool) -> None:
         """Of a live stream only the present matters. Otherwise every message is sent."""
         if not self._begun.is_set():
-            self._is_live, self._backlog_end = is_live, self._journal.newest()
+            self._is_live, self._backlog_end = is_live, self._journal.position()
             self._begun.set()
 
     def suppose_shown(self, message: Incident) -> None:
         """For a message that a run whose state is lost may have sent, so that it gets resolved."""
         if self._route.filter.passes(message):
-            self._journal.remember(self.name, message.id, Told(-1, [message]))
+            self._journal.note(self.name, message.id, Notified(-1, [message]))
+
+    def resync(self) -> None:
+        """Has `send_due` compare all that is open with what the receiver was told."""
+        self._synced_for = None
 
     def send(self, messages: list[Incident]) -> None:
         for message in messages:
@@ -60,19 +66,20 @@ class Notifier:
             self._route.sender.wait_for_turn()
             self._offer(message)
 
-    def tend(self) -> None:
+    def send_due(self) -> None:
         """Sends what is due though no message has come: what a mute held back, and repeats."""
         if not self._begun.is_set():
             return
         silences = self._silences()
-        if silences != self._synced_for and (due := self._journal.standing(self.name)) is not None:
+        if silences != self._synced_for and (due := self._journal.current(self.name)) is not None:
             self.send(due)
             self._synced_for = silences
         every, now = self._route.kind.repeat_every, self._clock.monotonic()
         if every and now >= self._repeat_due:
             self._ended = [each for each in self._ended if each[0] > now - RESOLVES_REPEATED_FOR]
-            told = [each for each in self._journal.told(self.name).values() if each.seq >= 0]
-            repeats = [(each.shown[-1], each.shown[:-1]) for each in told]
+            known = self._journal.notified(self.name).values()
+            taken = [each for each in known if each.shown and each.shown[0].seq <= each.seq]
+            repeats = [(each.shown[-1], each.shown[:-1]) for each in taken]
             for message, earlier in [*repeats, *(each[1:] for each in self._ended)]:
                 self._route.sender.wait_for_turn()
                 self._request(message, earlier)
@@ -85,29 +92,40 @@ class Notifier:
         return self._mutes.current(self._clock.time()) if self._mutes else []
 
     def _offer(self, message: Incident) -> None:
-        told = self._journal.told(self.name, message.id).get(message.id)
+        known = self._journal.notified(self.name, message.id).get(message.id)
         is_end = message.status == "resolved"
-        if (message.seq <= told.seq) if told else not self._route.filter.passes(message):
+        if (message.seq <= known.seq) if known else not self._route.filter.passes(message):
             return
-        if not (told and is_end) and (silence := muting(silences := self._silences(), message)):
-            if silences != self._synced_for:  # it may end before `tend` has seen it
-                self._synced_for = None
-            what = f"{message.cause} on {message.subject.name}"
-            log.info("%s: not sending %s, which is muted: %s", self.name, what, silence.reason)
+        if not (known and is_end) and self._is_muted(message):
             return
-        told = told or Told(-1, [])
-        earlier = [each for each in told.shown if each.seq != message.seq]
-        shown = [*earlier, message]
+        kind, known = self._route.kind, known or Notified(-1, [])
+        earlier = [each for each in known.shown if each.seq != message.seq]
+        has_taken_any = bool(earlier) and earlier[0].seq <= known.seq
+        if has_taken_any and not is_end and not kind.wants(message, earlier[0]):
+            self._journal.note(self.name, message.id, Notified(message.seq, earlier))
+            return
         # Noted first: a request that times out, or that a crash cuts short, may have arrived.
-        self._journal.remember(self.name, message.id, Told(told.seq, shown))
+        after = Notified(known.seq, [*earlier, message])
+        self._journal.note(self.name, message.id, after)
         if self._is_overtaken(message):
             return
-        kind = self._route.kind
-        if self._request(message, earlier if told.seq >= 0 or kind.shows_state else []):
-            self.sent, shown = self.sent + 1, [message]
-        self._journal.remember(self.name, message.id, None if is_end else Told(message.seq, shown))
+        if self._request(message, earlier if has_taken_any or kind.shows_state else []):
+            self.sent, after = self.sent + 1, Notified(message.seq, [message])
+        else:
+            after = Notified(message.seq, earlier if has_taken_any else [])
+        self._journal.note(self.name, message.id, None if is_end else after)
         if is_end and kind.repeat_every:
             self._ended.append((self._clock.monotonic(), message, earlier))
+
+    def _is_muted(self, message: Incident) -> bool:
+        silences = self._silences()
+        if (silence := muting(silences, message)) is None:
+            return False
+        if silences != self._synced_for:  # it may end before `send_due` has seen it
+            self.resync()
+        what = f"{message.cause} on {message.subject.name}"
+        log.info("%s: not sending %s, which is muted: %s", self.name, what, silence.reason)
+        return True
 
     def _is_overtaken(self, message: Incident) -> bool:
         if not self._is_live or not (found := self._journal.latest(message.id)):
@@ -122,7 +140,9 @@ class Notifier:
     def _request(self, message: Incident, earlier: Sequence[Incident]) -> bool:
         route, now = self._route, datetime.fromtimestamp(self._clock.time(), UTC)
         try:
-            route.sender.send(route.kind.request(Notice(message, earlier, now, route.secret)))
+            route.sender.send(
+                route.kind.request(Notice(message, earlier, now, route.secret, route.sources))
+            )
         except RefusedError as error:
             self.refused += 1
             log.error("%s refused message %s of %s: %s", self.name, message.seq, message.id, error)

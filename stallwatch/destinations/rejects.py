@@ -33,9 +33,9 @@ class RejectsTopic:
 
     def _serve(self) -> None:
         entries: list[Entry] = []
-        said, is_last_call = None, False
-        while not is_last_call:
-            is_last_call = self._closing.wait(SEND_EVERY)
+        said, is_closing = None, False
+        while not is_closing:
+            is_closing = self._closing.wait(SEND_EVERY)
             entries = entries or [_entry(*self._waiting.popleft()) for _ in self._waiting.copy()]
             try:
                 self._writer.write(entries)

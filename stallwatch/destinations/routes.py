@@ -7,6 +7,7 @@ import time
 from msgspec.structs import asdict, replace
 
 from stallwatch.destinations.destination import Clock
+from stallwatch.destinations.marks import source_marks
 from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.receivers import KINDS
 from stallwatch.destinations.sender import Sender
@@ -52,9 +53,8 @@ def route_for(place: str, settings: Settings, clock: Clock = time) -> Route | No
         log.warning("%s: messages are not signed; set %s", name, _SECRETS[word])
     own = {key: value for key in Filter.__struct_fields__ if (value := asdict(receiver)[key])}
     chosen = replace(settings.filter, **own)
-    return Route(
-        name, kind, sender, secret, replace(chosen, severity=chosen.severity or kind.least)
-    )
+    chosen = replace(chosen, severity=chosen.severity or kind.least)
+    return Route(name, kind, sender, secret, chosen, source_marks(settings.sources))
 
 
 def _secret(word: str, label: str, receiver: Receiver) -> str:

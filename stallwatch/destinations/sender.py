@@ -17,6 +17,7 @@ from stallwatch.io.http import Client
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 
 TIMEOUT = 15.0
+MOST_BYTES = 64 * 2**20
 _ABOUT_THE_MESSAGE = (400, 409, 413, 422)
 _PASSING = (408, 425, 429)
 
@@ -92,6 +93,13 @@ class Sender:
         if status in _PASSING or status >= 500:
             raise NotNowError(why, wait)
         raise MisdirectedError(why, DAY if status == 410 else MINUTE)
+
+    def get(self) -> bytes:
+        """Raises OSError."""
+        with self._client.request(self._target, None, self._headers, TIMEOUT) as answer:
+            if answer.status != 200:
+                raise ConnectionError(f"HTTP {answer.status}")
+            return answer.read(MOST_BYTES)
 
     def _safe(self, body: bytes) -> str:
         """Servers echo what they were sent. A whole page is no explanation."""

@@ -1,6 +1,12 @@
 """Every cause. Of those that fit a subject, the first that pages is named."""
 
-from stallwatch.detectors import monitor_blind, source_silent, threshold, unusual_metric
+from stallwatch.detectors import (
+    monitor_blind,
+    partner_lost,
+    source_silent,
+    threshold,
+    unusual_metric,
+)
 from stallwatch.detectors.cluster import (
     broker_down,
     disk_filling,
@@ -92,4 +98,6 @@ CAUSES = (
     unusual_metric.CAUSE,
     # A diagnosis says more than a broken rule does.
     threshold.CAUSE,
+    # Found by the service itself.
+    partner_lost.CAUSE,
 )

@@ -11,8 +11,7 @@ from tempfile import TemporaryFile
 from bytewax.recovery import init_db_dir
 from msgspec import DecodeError, Struct, json
 
-from stallwatch.folders import claim, digest, state_home, write_whole
-from stallwatch.io.urls import is_path, public_name
+from stallwatch.folders import claim, write_whole
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import SHARDS
@@ -30,12 +29,6 @@ class Manifest(_Versioned):
     shards: int
     tick: float
     publish_from: float | None  # the first start; what ended before it is only learned from
-
-
-def default_directory(sources: tuple[str, ...]) -> Path:
-    """One for each set of sources, which a new password does not change."""
-    names = {str(Path(s).resolve()) if is_path(s) and s != "-" else public_name(s) for s in sources}
-    return state_home() / digest(sorted(names))
 
 
 class State:
@@ -67,6 +60,14 @@ class State:
             draft.mkdir(mode=0o700)
             init_db_dir(draft, 1)  # type: ignore[no-untyped-call]
             draft.rename(self.recovery)
+
+    def has_checkpoint(self) -> bool:
+        """Only while no dataflow runs on it."""
+        if not self.recovery.exists():
+            return False
+        with closing(sqlite3.connect(self.recovery / "part-0.sqlite3")) as database:
+            query = "SELECT 1 FROM snaps WHERE ser_change IS NOT NULL"
+            return database.execute(query).fetchone() is not None
 
     @contextmanager
     def blaming_a_full_disk(self) -> Iterator[None]:

@@ -51,12 +51,11 @@ class Correlator:
             lambda subject: policy_for(subject, settings, labels.get(subject, {}))
         )
 
-    def held(self) -> list[str]:
-        return [
-            incident.id
-            for manager in self.state.managers.values()
-            for incident in manager.incidents.values()
-        ]
+    def held(self) -> dict[str, Subject]:
+        managers = self.state.managers.values()
+        return {
+            each.id: each.subject for manager in managers for each in manager.incidents.values()
+        }
 
     def snapshot(self) -> bytes:
         return snapshot.save(self.state)

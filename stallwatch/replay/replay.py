@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from stallwatch.destinations.journal import Journal
 from stallwatch.destinations.opening import printer
+from stallwatch.destinations.reconciler import Reconciler, drafts
 from stallwatch.flows.control import Control
 from stallwatch.flows.dataflow import run_dataflow
 from stallwatch.flows.observer import Observer
@@ -75,13 +76,14 @@ def _rerun(
     own_policies: bool,
     observer: Observer | None,
 ) -> tuple[list[Incident], Past]:
-    tally, journal = Tally(), Journal(None)  # which settles what a crash made the run do twice
+    tally, reconciler = Tally(), Reconciler(Journal(None))  # for what a crash made it do twice
     rerun = RecordedRun(segments, tally, settings if own_policies else None)
 
-    def admit(messages: list[Incident]) -> list[Incident]:
-        return [m for m in journal.admit(messages) if since is None or m.at.timestamp() >= since]
+    def published(batch: MicroBatch[Incident]) -> list[Incident]:
+        messages = reconciler.publish(drafts(batch.items(), batch.held))
+        return [each for each in messages if since is None or each.at.timestamp() >= since]
 
-    outcome, told = _play(rerun, settings, as_json, observer, admit)
+    outcome, told = _play(rerun, settings, as_json, observer, published)
     report_problems(tally)
     if rerun.first > rerun.last:
         raise UserError(f"{segments[0].folder}: nothing has been recorded yet")
@@ -96,7 +98,7 @@ def _play(
     settings: Settings,
     as_json: bool,
     observer: Observer | None,
-    admit: Callable[[list[Incident]], list[Incident]] = list,
+    published: Callable[[MicroBatch[Incident]], list[Incident]] = MicroBatch.items,
 ) -> tuple[Outcome, list[Incident]]:
     told: list[Incident] = []
     destination, progress, outcome = printer(as_json), Progress(), Outcome()
@@ -105,7 +107,7 @@ def _play(
     def outlet(batch: MicroBatch[Incident]) -> None:
         nonlocal late, refused
         late, refused = late + batch.late, refused + batch.refused
-        if messages := admit(batch.items()):
+        if messages := published(batch):
             progress.clear()
             destination.send(messages)
             outcome.add(messages)

@@ -36,7 +36,7 @@ class MicroBatch(Struct, Generic[T]):
     refused: int = 0  # and those of subjects past the limit
     faults: list[tuple[Subject, str]] = []  # of our own code
     plugin_errors: list[tuple[str, str, int]] = []  # counted in other processes
-    held: list[str] = []  # the ids of the incidents that are open after this batch
+    held: dict[str, Subject] = {}  # the incidents that are open after this batch, by id
     policies: Settings | None = None  # judge by these from now on
     restore: Checkpoint | None = None  # start again from this, before the ticks
     save: Checkpoint | None = None  # a barrier: add your state to this, after the ticks

@@ -1,6 +1,6 @@
 """Settings for the receivers that tell people, and the mutes that hold them back."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
@@ -56,6 +56,8 @@ class Silence(Struct, frozen=True, kw_only=True):
     until: Annotated[datetime, Meta(tz=True)]
     reason: str
     by: str
+    at: Annotated[datetime, Meta(tz=True)] = datetime.fromtimestamp(0, UTC)
+    """When it was last changed. The copies of a pair keep the later."""
 
     def covers(self, subject: Subject) -> bool:
         globs = self.subject

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from stallwatch.schemas.connections import Connections
+from stallwatch.schemas.connections import Connections, Tls
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.policy import Count, Policy, Rule, Seconds
 from stallwatch.schemas.receivers import Filter, Receiver
@@ -55,6 +55,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     listen: str | None = None
     """Where `run` serves its status page, health and metrics: `"PORT"`, `"HOST:PORT"` or `"off"`.
     Unset, 127.0.0.1:9479, or a free port if that is taken."""
+    partner: str | None = None
+    """The URL of the other copy of a [pair](pair.md)."""
     rejects: str | None = None
     """A topic to which `run` writes the place of each record that it cannot read, and why."""
     plugins: tuple[str, ...] = ()
@@ -66,6 +68,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     time: Time = field(default_factory=Time)
     input: Input = field(default_factory=Input)
     connect: Connections = field(default_factory=Connections)
+    tls: Tls = field(default_factory=Tls)
     defaults: Policy = field(default_factory=Policy)
     subjects: tuple[Override, ...] = ()
 

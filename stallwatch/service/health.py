@@ -8,6 +8,9 @@ from collections.abc import Iterator, Mapping
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import Metric
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from stallwatch.destinations.journal import Journal
 from stallwatch.intake.live import Intake
@@ -20,7 +23,9 @@ from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Time
 from stallwatch.service.backfill import CatchUpProgress
-from stallwatch.service.server import Answer, Pages, verdict
+from stallwatch.service.pair.pair import Pair
+from stallwatch.service.pair.partner import Role
+from stallwatch.service.server import page, probe
 from stallwatch.service.sources import LiveSources, ThrottledWarning
 from stallwatch.shards.shard import MOST_SUBJECTS
 from stallwatch.web.status import Status
@@ -32,11 +37,18 @@ class Health:
     """The dataflow feeds it, and any thread may ask."""
 
     def __init__(
-        self, timing: Time, sources: LiveSources, intake: Intake, journal: Journal, is_live: bool
+        self,
+        timing: Time,
+        sources: LiveSources,
+        intake: Intake,
+        journal: Journal,
+        is_live: bool,
+        pair: Pair | None = None,
     ) -> None:
         self.status = Status(journal.still_open())
         self.clock, self.caught_up = -math.inf, not is_live
         self._sources, self._intake, self._journal = sources, intake, journal
+        self._pair = pair
         self._usual_lag = timing.grace + 2 * timing.tick
         self._longest_wait = self._usual_lag + timing.blind_after  # for a source out of reach
         self._advanced = time.monotonic()
@@ -106,23 +118,28 @@ class Health:
         blind = self._intake.out_of_reach
         return f"{listing(blind)} cannot be reached" if blind else self.behind()
 
-    def pages(self) -> Pages:
-        return {
-            "/": lambda: Answer(
-                self.status.render(
-                    self._intake.problems, self.stalled() or self.behind(), self._intake.cut_off()
-                ),
-                "text/html; charset=utf-8",
-            ),
-            "/healthz": lambda: verdict(self.stalled()),
-            "/readyz": lambda: verdict(self.stalled() or self.behind()),
-            "/metrics": lambda: Answer(generate_latest(self), CONTENT_TYPE_PLAIN_0_0_4),
-        }
+    def routes(self) -> list[Route]:
+        def status() -> bytes:
+            warning = self.stalled() or self.behind() or self._partner_problem()
+            return self.status.render(self._intake.problems, warning, self._intake.cut_off())
+
+        def metrics(_: Request) -> Response:
+            return Response(generate_latest(self), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+        return [
+            page("/", status),
+            probe("/healthz", self.stalled, self._partner_problem),
+            probe("/readyz", lambda: self.stalled() or self.behind(), self._partner_problem),
+            Route("/metrics", metrics),
+        ]
+
+    def _partner_problem(self) -> str | None:
+        return self._pair.problem() if self._pair else None
 
     def collect(self) -> Iterator[Metric]:
         tallies = self._sources.tallies.copy()
         severities = Counter(each.severity for each in self._journal.still_open())
-        owed = dict.fromkeys(self._journal.destinations, 0) | self._journal.debts()
+        pending = dict.fromkeys(self._journal.destinations, 0) | self._journal.backlog()
         up = {name: problem is None for name, problem in self._intake.problems.items()}
         if self.clock > -math.inf:
             lag = time.time() - self.clock
@@ -144,7 +161,13 @@ class Health:
         yield _metric("plugin_errors_total", "Times that a plugin failed.", failed, "plugin")
         open_now: dict[str, int] = {severity: severities[severity] for severity in SEVERITIES}
         yield _metric("open_incidents", "Published and not resolved.", open_now, "severity")
-        yield _metric("undelivered_messages", "Kept until confirmed.", owed, "destination")
+        yield _metric("undelivered_messages", "Kept until confirmed.", pending, "destination")
+        if self._pair:
+            role = self._pair.role
+            is_up = role in (Role.PRIMARY, Role.STANDBY)
+            yield _metric("partner_up", "Whether the other copy of the pair answers.", is_up)
+            is_primary = role in (Role.PRIMARY, Role.ALONE)
+            yield _metric("primary", "Whether this copy is the one that publishes.", is_primary)
 
 
 def _metric(name: str, words: str, values: float | Mapping[str, float], label: str = "") -> Metric:

@@ -19,7 +19,7 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.phrases import count
 from stallwatch.schemas.settings import Settings
-from stallwatch.service.reload import Hangups
+from stallwatch.service.reload import HangupSignal
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def _follow(destinations: list[Destination | Route], settings: Settings) -> None
     from stallwatch.service.relay import Relay
 
     control = Control()
-    hangups = Hangups(control)
+    hangups = HangupSignal(control)
     relays = [Relay(destination, settings, control) for destination in destinations]
     threads = [threading.Thread(target=relay.run, daemon=True) for relay in relays]
 
@@ -114,6 +114,8 @@ def deliver_all(
         log.info("%s took %s of %s", notifier.name, f"{notifier.sent:,}", count(total, "message"))
     if failures:
         raise failures[0]
-    owed = [f"{name} has not received {count(n, 'message')}" for name, n in journal.debts().items()]
-    if problems := "; ".join(filter(None, [outbox.refusals(), *owed])):
+    pending = [
+        f"{name} has not received {count(n, 'message')}" for name, n in journal.backlog().items()
+    ]
+    if problems := "; ".join(filter(None, [outbox.refusals(), *pending])):
         raise UserError(problems)

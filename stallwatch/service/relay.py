@@ -12,7 +12,7 @@ from stallwatch.destinations.notifier import Route
 from stallwatch.destinations.outbox import PATIENCE_WHEN_STOPPED, Outbox
 from stallwatch.flows.control import Control
 from stallwatch.folders import claim, digest, state_home
-from stallwatch.io.kafka.alerts_topic import AlertsReader, Offsets, Posting
+from stallwatch.io.kafka.alerts_topic import AlertsReader, Offsets, TopicRecord
 from stallwatch.io.urls import public_name
 from stallwatch.reader import Sieve
 from stallwatch.schemas.incident import Incident
@@ -68,9 +68,9 @@ class Relay:
         else:  # a first start, for which what is over is history
             due = [(at, m) for at, m in found if latest[m.id].status != "resolved"]
             self._commit(self._topic.position | {at.partition: at.offset for at, _ in due[::-1]})
-        owed = {(message.id, message.seq) for _, message in due}
-        past = {m.id: m for _, m in found if (m.id, m.seq) not in owed}
-        for message in self._journal.admit(list(past.values()), is_owed=False):
+        pending = {(message.id, message.seq) for _, message in due}
+        past = {m.id: m for _, m in found if (m.id, m.seq) not in pending}
+        for message in self._journal.append(list(past.values()), is_pending=False):
             for notifier in self._outbox.notifiers if message.status != "resolved" else ():
                 notifier.suppose_shown(message)
         self._outbox.post([message for _, message in due])
@@ -81,7 +81,7 @@ class Relay:
     def _follow(self) -> None:
         problem = None
         while not self._control.stopping:
-            if messages := [m for posting in self._topic.news() if (m := self._decoded(posting))]:
+            if messages := [m for record in self._topic.news() if (m := self._decoded(record))]:
                 self._outbox.post(messages)
             if problem != (problem := self._topic.problem):
                 say = log.warning if problem else log.info
@@ -90,13 +90,13 @@ class Relay:
         self._outbox.close(PATIENCE_WHEN_STOPPED)
         self._commit_if_delivered()
 
-    def _decoded(self, posting: Posting) -> Incident | None:
-        return self._sieve.take(posting.value, self._topic.place(posting))
+    def _decoded(self, record: TopicRecord) -> Incident | None:
+        return self._sieve.take(record.value, self._topic.place(record))
 
     def _commit_if_delivered(self) -> None:
         has_moved = self._topic.position != self._committed and not self._commit_problem
         is_due = has_moved or time.monotonic() >= self._commit_due
-        if is_due and not self._topic.problem and not self._journal.debts():
+        if is_due and not self._topic.problem and not self._journal.backlog():
             self._commit(dict(self._topic.position))
 
     def _commit(self, offsets: Offsets) -> None:

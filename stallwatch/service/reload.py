@@ -15,7 +15,7 @@ from stallwatch.schemas.settings import Settings
 log = logging.getLogger(__name__)
 
 
-class Hangups:
+class HangupSignal:
     def __init__(self, work: Stoppable) -> None:
         self._work = work
         self._asked, self._had_terminal = False, os.isatty(2)
@@ -35,7 +35,7 @@ class Hangups:
 
 class Reloader:
     def __init__(self, load: Callable[[], Settings], work: Stoppable) -> None:
-        self._load, self._hangups = load, Hangups(work)
+        self._load, self._hangups = load, HangupSignal(work)
         self.settings = load()
 
     def news(self) -> Settings | None:

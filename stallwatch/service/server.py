@@ -1,118 +1,134 @@
-"""The service's HTTP server. It only shows things, and asks for no login."""
+"""The service's HTTP server."""
 
 import logging
 import re
 import socket
+import ssl
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 from ipaddress import ip_address
-from socketserver import ThreadingTCPServer
-from typing import Any, NamedTuple
 
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from stallwatch.schemas.connections import Tls
 from stallwatch.schemas.errors import UserError
 
 log = logging.getLogger(__name__)
+logging.getLogger("uvicorn").addHandler(logging.NullHandler())  # a bad request is no news
 
 LOOPBACK, USUAL_PORT = "127.0.0.1", 9479
 OFF = "off"
 _ADDRESS = re.compile(r"(?:(?:\[(?P<v6>[\w:.%]+)]|(?P<host>[\w.-]*)):)?(?P<port>[0-9]{1,5})")
+_HEADERS = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
 
 
-class Answer(NamedTuple):
-    body: bytes
-    kind: str = "text/plain; charset=utf-8"
-    status: HTTPStatus = HTTPStatus.OK
+def probe(path: str, problem: Callable[[], str | None], remark: Callable[[], str | None]) -> Route:
+    """A remark is said, and fails no probe."""
+
+    def answer(_: Request) -> Response:
+        why = problem()
+        text = "".join(f"{line}\n" for line in (why or "ok", remark()) if line)
+        return PlainTextResponse(text, HTTPStatus.SERVICE_UNAVAILABLE if why else HTTPStatus.OK)
+
+    return Route(path, answer)
 
 
-Pages = Mapping[str, Callable[[], Answer]]  # by path
+def page(path: str, render: Callable[[], bytes]) -> Route:
+    def answer(request: Request) -> Response:
+        if _is_rebound(request):
+            return PlainTextResponse("ask for localhost or an IP address\n", HTTPStatus.FORBIDDEN)
+        return Response(render(), media_type="text/html")
+
+    return Route(path, answer)
 
 
-def verdict(problem: str | None) -> Answer:
-    status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
-    return Answer(f"{problem or 'ok'}\n".encode(), status=status)
+def _is_rebound(request: Request) -> bool:
+    """A web site can point its own name at loopback, and then read what we show there."""
+    host = request.headers.get("Host", "localhost").lower()
+    is_own = re.fullmatch(r"(localhost|[0-9.]+|\[.*])(:[0-9]+)?", host)
+    return request.app.state.is_on_loopback and not is_own
 
 
 @contextmanager
-def serving(listen: str | None, pages: Pages) -> Iterator[None]:
-    if listen == OFF or not (server := _bind(listen, pages)):
+def serving(listen: str | None, routes: Sequence[Route], tls: Tls) -> Iterator[None]:
+    context = _tls_context(tls)
+    if listen == OFF or not (listener := _bind(listen)):
         yield
         return
-    threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
-    host, port = map(str, server.server_address[:2])
-    url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    host, port = listener.getsockname()[:2]
+    config = uvicorn.Config(
+        _application(routes, ip_address(host).is_loopback),
+        ssl_context_factory=(lambda *_: context) if context else None,
+        headers=_HEADERS,
+        server_header=False,
+        proxy_headers=False,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        timeout_graceful_shutdown=1,
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    url = f"{'https' if context else 'http'}://{f'[{host}]' if ':' in host else host}:{port}/"
     log.info("Status, /healthz, /readyz and /metrics are at %s", url, extra={"url": url})
     try:
         yield
     finally:
-        server.shutdown()
-        server.server_close()
+        server.should_exit = True
+        thread.join(2)
+        listener.close()
 
 
-def _bind(listen: str | None, pages: Pages) -> "_Server | None":
+def _application(routes: Sequence[Route], is_on_loopback: bool) -> Starlette:
+    def not_found(_: Request, __: Exception) -> Response:
+        paths = (route.path for route in routes if route.include_in_schema)
+        return PlainTextResponse(f"try {', '.join(paths)}\n", HTTPStatus.NOT_FOUND)
+
+    def broken(request: Request, error: Exception) -> Response:
+        log.error("cannot show %s", request.url.path, exc_info=error)
+        return PlainTextResponse("see the log\n", HTTPStatus.INTERNAL_SERVER_ERROR)
+
+    application = Starlette(routes=routes, exception_handlers={404: not_found, 500: broken})
+    application.state.is_on_loopback = is_on_loopback
+    return application
+
+
+def _tls_context(tls: Tls) -> ssl.SSLContext | None:
+    if not tls.cert_file:
+        if tls.key_file:
+            raise UserError("tls: a key needs its certificate, in --tls-cert or tls.cert_file")
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(tls.cert_file, tls.key_file, password="")  # or it would prompt
+    except OSError as error:
+        files = " and ".join(filter(None, (tls.cert_file, tls.key_file)))
+        why = "need a PEM certificate and its key" if isinstance(error, ssl.SSLError) else None
+        raise UserError(f"tls: cannot load {files}: {why or error.strerror}") from None
+    return context
+
+
+def _bind(listen: str | None) -> socket.socket | None:
     if listen is None:  # nobody asked for this port, so it must not stop a second service
         for port in (USUAL_PORT, 0):
             with suppress(OSError):
-                return _Server(LOOPBACK, port, pages)
+                return socket.create_server((LOOPBACK, port))
         log.warning("cannot listen on %s, so there is no status page", LOOPBACK)
         return None
     found = _ADDRESS.fullmatch(listen)
     if not found or int(found["port"]) > 65535:
         raise UserError(f"listen: {listen!r} is none of PORT, HOST:PORT and {OFF}")
+    host, is_v6 = found["v6"] or found["host"] or LOOPBACK, bool(found["v6"])
+    family = socket.AF_INET6 if is_v6 else socket.AF_INET
     try:
-        return _Server(found["v6"] or found["host"] or LOOPBACK, int(found["port"]), pages)
+        return socket.create_server((host, int(found["port"])), family=family, dualstack_ipv6=is_v6)
     except OSError as error:
-        raise UserError(f"cannot listen on {listen}: {(error.strerror or '').lower()}") from None
-
-
-class _Server(ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
-
-    def __init__(self, host: str, port: int, pages: Pages) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.pages = pages
-        super().__init__((host, port), _Handler)
-
-    def handle_error(self, *_: Any) -> None:
-        """A client that hangs up is no news."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    timeout = 10
-
-    def do_GET(self) -> None:
-        answer = self._answer(self.path.partition("?")[0])
-        self.send_response_only(answer.status)
-        self.send_header("Content-Type", answer.kind)
-        self.send_header("Content-Length", str(len(answer.body)))
-        self.send_header("Cache-Control", "no-store")
-        self.send_header("X-Content-Type-Options", "nosniff")
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(answer.body)
-
-    do_HEAD = do_GET
-
-    def _answer(self, path: str) -> Answer:
-        pages = self.server.pages
-        if path not in pages:
-            return Answer(f"try {', '.join(pages)}\n".encode(), status=HTTPStatus.NOT_FOUND)
-        if path == "/" and self._is_rebound():
-            return Answer(b"ask for localhost or an IP address\n", status=HTTPStatus.FORBIDDEN)
-        try:
-            return pages[path]()
-        except Exception:
-            log.exception("cannot show %s", path)
-            return Answer(b"see the log\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
-
-    def _is_rebound(self) -> bool:
-        """A web site can point its own name at loopback, and then read what we show there."""
-        host = self.headers.get("Host", "localhost").lower()
-        is_own = re.fullmatch(r"(localhost|[0-9.]+|\[.*])(:[0-9]+)?", host)
-        return ip_address(str(self.server.server_address[0])).is_loopback and not is_own
-
-    def log_message(self, *_: Any) -> None:
-        """Probes come every few seconds."""
+        why = (error.strerror or "").partition(" (while")[0].lower()
+        raise UserError(f"cannot listen on {listen}: {why}") from None

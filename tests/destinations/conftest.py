@@ -20,7 +20,7 @@ def nowhere_else(tmp_path, monkeypatch, serve):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("STALLWATCH_PAGERDUTY_URL", serve().url)
     monkeypatch.setenv("STALLWATCH_PAGERDUTY_KEY", ROUTING_KEY)
-    monkeypatch.setattr("stallwatch.destinations.outbox.TEND_EVERY", 0.02)
+    monkeypatch.setattr("stallwatch.destinations.outbox.CHECK_EVERY", 0.02)
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ class Delivery:
     def deliver(self, *messages):
         self.outbox.post(list(messages))
         self.outbox.begin(is_live=True)
-        eventually(lambda: self.failures or not self.journal.debts())
+        eventually(lambda: self.failures or not self.journal.backlog())
         assert not self.failures
 
 

@@ -57,7 +57,7 @@ class Server:
         return sum(at > self.clock.monotonic() - seconds for at, _, _ in self.tries)
 
     @property
-    def story(self):
+    def outline(self):
         return [(message["id"], message["status"]) for message in self.taken]
 
     def close(self):
@@ -92,7 +92,7 @@ class PagerDuty(Server):
         return None if path == "/v2/enqueue" else (404, "")
 
     @property
-    def story(self):
+    def outline(self):
         return [(event["dedup_key"], event["event_action"]) for event in self.taken]
 
 
@@ -109,5 +109,5 @@ class Slack(Server):
         return None if fits and len(post["blocks"]) <= 50 else (400, "invalid_payload")
 
     @property
-    def story(self):
+    def outline(self):
         return [post["blocks"][0]["text"]["text"] for post in self.taken]

@@ -15,7 +15,7 @@ from tests.destinations.incidents import eventually, message, resolved, saved
 from tests.destinations.servers import ROUTING_KEY, SECRET, PagerDuty, Slack, Verifier
 from tests.support.product import HURRIED, Service, busy_queue, stallwatch
 
-LIVES = [message("a"), message("b", severity="warning"), message("a"), resolved("a")]
+MESSAGES = [message("a"), message("b", severity="warning"), message("a"), resolved("a")]
 
 
 def command(*arguments):
@@ -24,7 +24,7 @@ def command(*arguments):
 
 @pytest.fixture
 def alerts(tmp_path):
-    return saved(tmp_path / "alerts.jsonl", LIVES)
+    return saved(tmp_path / "alerts.jsonl", MESSAGES)
 
 
 def test_a_file_is_delivered_in_order_before_the_command_ends(serve, alerts, monkeypatch):
@@ -38,8 +38,8 @@ def test_a_file_is_delivered_in_order_before_the_command_ends(serve, alerts, mon
         receivers.oncall = {{ url = "pagerduty+{pager.url}", secret = "${{PAGER_KEY}}" }}
     """)
     said = stallwatch("notify", "-", input=alerts.read_bytes()).stderr
-    assert hook.story == [("a", "opened"), ("b", "opened"), ("a", "resolved")]
-    assert pager.story == [("a", "trigger"), ("a", "resolve")]
+    assert hook.outline == [("a", "opened"), ("b", "opened"), ("a", "resolved")]
+    assert pager.outline == [("a", "trigger"), ("a", "resolve")]
     assert (len(chat.taken), chat.turned_down) == (3, [])
     assert "oncall took 2 of 3 messages" in said
     assert not any(secret in said for secret in ("hunter2", ROUTING_KEY, SECRET))
@@ -103,7 +103,7 @@ def test_a_test_incident_is_marked_passes_any_mute_and_resolves(serve):
     pager = serve(PagerDuty)
     command("mute", "*", "--for", "1h", "--reason", "all")
     command("notify", "--test", "--for", "0", "--to", f"pagerduty+{pager.url}", "--label", "a=b")
-    assert [action for _, action in pager.story] == ["trigger", "resolve"]
+    assert [action for _, action in pager.outline] == ["trigger", "resolve"]
     payload = pager.taken[0]["payload"]
     assert "TEST" in payload["summary"]
     assert payload["custom_details"]["labels"] == {"a": "b", "test": "true"}

@@ -34,7 +34,7 @@ MIXED = [
 def test_filters(serve, delivery, kind, chosen, sent):
     server = serve(PagerDuty if kind == "pagerduty" else Server)
     delivery(f"{kind}+{server.url}", filter=chosen).deliver(*MIXED)
-    assert [incident for incident, _ in server.story] == sent.split()
+    assert [incident for incident, _ in server.outline] == sent.split()
 
 
 def test_what_was_sent_as_open_is_resolved_though_the_filter_has_changed(serve, delivery):
@@ -42,7 +42,7 @@ def test_what_was_sent_as_open_is_resolved_though_the_filter_has_changed(serve, 
     delivery(f"webhook+{server.url}").deliver(message("a"))
     only_others = Filter(causes=(Cause.SLOW_JOBS,))
     delivery(f"webhook+{server.url}", filter=only_others).deliver(resolved("a"))
-    assert server.story == [("a", "opened"), ("a", "resolved")]
+    assert server.outline == [("a", "opened"), ("a", "resolved")]
 
 
 def outage(server, ours, clock, answer):
@@ -55,7 +55,7 @@ def outage(server, ours, clock, answer):
     server.trouble = None
     ours.deliver()
     eventually(lambda: ours.outbox.trouble() is None)
-    return server.story[1:]
+    return server.outline[1:]
 
 
 @pytest.mark.parametrize("status", [503, 429, 404])
@@ -82,14 +82,14 @@ def test_after_a_restart_nothing_is_repeated_and_what_is_over_pages_nobody(serve
     again = delivery(f"webhook+{server.url}")
     again.outbox.post([message("a"), message("b"), message("brief")])
     again.deliver(resolved("brief"), resolved("a"))
-    assert server.story[2:] == [("brief", "resolved"), ("a", "resolved")]
+    assert server.outline[2:] == [("brief", "resolved"), ("a", "resolved")]
 
 
 def test_a_new_receiver_learns_what_is_open(serve, delivery):
     delivery(f"webhook+{serve().url}").deliver(message("a"), message("b"), resolved("b"))
     server = serve()
     delivery(f"webhook+{server.url}").deliver()
-    eventually(lambda: server.story == [("a", "opened")])
+    eventually(lambda: server.outline == [("a", "opened")])
 
 
 def test_a_refused_message_is_not_retried_and_its_echo_shows_no_secret(serve, delivery, caplog):
@@ -116,11 +116,11 @@ def test_an_incident_that_outlasts_its_mute_pages_even_across_a_restart(serve, d
     mute(clock, "db-*", 3600)
     ours.deliver(message("db-brief"), message("db-long"), message("other"), message("db-early", 1))
     ours.deliver(resolved("db-brief"), resolved("db-early", 2), message("db-long", 1))
-    assert server.story[1:] == [("other", "opened"), ("db-early", "resolved")]
+    assert server.outline[1:] == [("other", "opened"), ("db-early", "resolved")]
     delivery(f"webhook+{server.url}").deliver(message("another"))
-    assert server.story[3:] == [("another", "opened")]
+    assert server.outline[3:] == [("another", "opened")]
     clock.sleep(3601)
-    eventually(lambda: server.story[4:] == [("db-long", "updated")])
+    eventually(lambda: server.outline[4:] == [("db-long", "updated")])
 
 
 def test_a_mute_does_not_silence_the_other_subjects_that_an_incident_speaks_for(
@@ -131,4 +131,4 @@ def test_a_mute_does_not_silence_the_other_subjects_that_an_incident_speaks_for(
     ours = delivery(f"webhook+{server.url}")
     ours.deliver(message("db-a", facts={"affected": ["db-b"]}))
     ours.deliver(message("db-a", 1, facts={"affected": ["db-b", "checkout"]}))
-    assert server.story == [("db-a", "updated")]
+    assert server.outline == [("db-a", "updated")]

@@ -1,7 +1,6 @@
 import threading
 from datetime import UTC, datetime
 
-import pytest
 from msgspec.structs import replace
 
 from rigs.process import wait_until
@@ -36,22 +35,6 @@ def message(seq, status, at, summary="Stuck."):
 OPENED, UPDATED, RESOLVED = (0, "opened", 10), (1, "updated", 20), (2, "resolved", 30)
 
 
-@pytest.mark.parametrize(
-    ("before_crash", "after_crash", "news"),
-    [
-        ([OPENED, UPDATED], [OPENED, UPDATED, RESOLVED], [(2, "resolved")]),
-        ([OPENED], [(0, "opened", 10, "Other words."), UPDATED], [(1, "updated")]),
-        ([OPENED], [(0, "opened", 15), UPDATED], [(1, "updated"), (2, "updated")]),
-        ([OPENED, UPDATED], [OPENED, (1, "resolved", 20)], [(2, "resolved")]),
-        ([OPENED, UPDATED, RESOLVED], [OPENED, (1, "updated", 25), RESOLVED], []),
-    ],
-)
-def test_what_was_published_stands(tmp_path, before_crash, after_crash, news):
-    Journal(tmp_path / "j").admit([message(*each) for each in before_crash])
-    admitted = Journal(tmp_path / "j").admit([message(*each) for each in after_crash])
-    assert [(each.seq, each.status) for each in admitted] == news
-
-
 class Receiver:
     def __init__(self, name, up):
         self.name, self.got, self.up = name, [], threading.Event()
@@ -72,11 +55,11 @@ def test_a_dead_destination_delays_no_other_and_later_gets_all_in_order():
     journal = Journal(None, ["dead", "live"])
     outbox = Outbox(journal, [dead, live], failures.append)
     sent = outbox.post([message(*OPENED)]) + outbox.post([message(*RESOLVED)])
-    wait_until(lambda: journal.debts() == {"dead": 2}, "the live destination", 30)
+    wait_until(lambda: journal.backlog() == {"dead": 2}, "the live destination", 30)
     assert live.got == sent
     dead.up.set()
     outbox.close(30)
-    assert (dead.got, journal.debts(), failures) == (sent, {}, [])
+    assert (dead.got, journal.backlog(), failures) == (sent, {}, [])
 
 
 def test_half_a_line_left_by_a_crash_does_not_spoil_the_next(tmp_path):

@@ -1,6 +1,7 @@
 """Each receiver's contract."""
 
 import json
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,8 +11,13 @@ from rigs.alertmanager import alertmanager
 from rigs.process import fetch
 from stallwatch.destinations.receivers import webhook
 from stallwatch.destinations.receivers.kind import Notice
+from stallwatch.destinations.reconciler import View
+from stallwatch.flows.control import Control
 from stallwatch.schemas.incident import Advice, Cause
+from stallwatch.schemas.receivers import Filter
 from stallwatch.schemas.records import Subject
+from stallwatch.schemas.settings import Settings
+from stallwatch.service.publisher import Publisher
 from tests.destinations.incidents import eventually, message, resolved
 from tests.destinations.servers import SECRET, PagerDuty, Slack, Verifier
 
@@ -43,6 +49,7 @@ def test_alertmanager_shows_one_alert_through_an_incident_and_restarts(
     (alert,) = firing(server)
     assert (alert["labels"]["cause"], alert["labels"]["severity"]) == ("poison_job", "critical")
 
+    eventually(lambda: ours.outbox.notifiers[0]._repeat_due)  # a start's own repeat is over
     server.process.kill()
     server.process.start()
     assert firing(server) == []
@@ -82,6 +89,57 @@ def test_alertmanager_is_not_reminded_of_what_resolved_while_it_was_down(serve, 
     assert ends and max(ends) <= clock.time()
 
 
+def test_what_is_open_in_alertmanager_is_taken_over_after_a_loss_of_state(
+    start_rig, serve, delivery, tmp_path
+):
+    server = start_rig(alertmanager(serve().url))
+    place, own = f"alertmanager+{server.url}", {"k8s.ns": "shop", "severity": "theirs"}
+    neighbour = delivery(place, sources=("other",))
+    neighbour.deliver(message("theirs"))
+    neighbour.outbox.close(30)
+    (tmp_path / "journal").unlink()
+    before = delivery(place, sources=("a", "b"))
+    before.deliver(message("ours", labels=own))
+    before.outbox.close(30)
+    labels = sorted(str(alert["labels"]) for alert in firing(server))
+
+    settings = Settings(sources=("b", "c"), to=(place,))
+    publisher = Publisher(settings, False, None, Control(), is_new=True, is_live=True)
+    publisher.outbox.begin(is_live=True)
+    found_again = message("new", 0, subject=Subject("jobs", "prod", "ours"), labels=own)
+    view = View({"new": found_again.subject}, time.time(), True, True, settings)
+    (continued,) = publisher.publish([found_again], view)
+    assert (continued.id, continued.status) == ("ours", "updated")
+    eventually(lambda: not publisher.journal.backlog())
+    assert sorted(str(alert["labels"]) for alert in firing(server)) == labels
+    publisher.publish([resolved("new", subject=found_again.subject, labels=own)], view)
+    publisher.outbox.close(30)
+    assert [alert["labels"]["incident"] for alert in firing(server)] == ["theirs"]
+
+
+def test_pagerduty_is_triggered_again_only_by_what_is_worse(serve, delivery, clock):
+    """Someone may have resolved the alert there, and any trigger would then page."""
+    server = serve(PagerDuty, clock)
+    server.script = [(400, "")]
+    place, spread = f"pagerduty+{server.url}", {"affected_count": 3}
+    for seq, changes in enumerate(
+        [
+            {"severity": "warning"},  # refused
+            {"severity": "warning"},
+            {"severity": "warning", "cause": Cause.POISON_JOB},
+            {},
+            {"facts": {"waiting": 4000}},
+            {"facts": spread},
+            {"facts": spread},
+        ]
+    ):
+        delivery(place, filter=Filter(severity="warning")).deliver(message("a", seq, **changes))
+    delivery(place).deliver(resolved("a", 7))
+    *triggers, resolve = server.taken
+    assert [event["payload"]["custom_details"]["seq"] for event in triggers] == [1, 3, 5]
+    assert resolve["event_action"] == "resolve"
+
+
 def test_pagerduty_gets_a_storm_within_its_rate_and_sizes(serve, delivery, clock, monkeypatch):
     server = serve(PagerDuty, clock)
     monkeypatch.setenv("STALLWATCH_PAGERDUTY_URL", f"{server.url}/v2/enqueue")
@@ -90,7 +148,7 @@ def test_pagerduty_gets_a_storm_within_its_rate_and_sizes(serve, delivery, clock
     ours.deliver(huge, *(message(str(n)) for n in range(130)))
     ours.deliver(resolved("huge"))
     assert (len(server.taken), server.turned_down) == (132, [])
-    assert (server.story[0], server.story[-1]) == (("huge", "trigger"), ("huge", "resolve"))
+    assert (server.outline[0], server.outline[-1]) == (("huge", "trigger"), ("huge", "resolve"))
     assert server.taken[1]["payload"]["custom_details"]["advice"]["avoid"] == ["Requeueing."]
 
 
@@ -115,7 +173,7 @@ def test_slack_is_told_all_at_first_even_if_that_is_an_update(serve, delivery, c
     ours.deliver(message("a", 2))
     ours.deliver(resolved("a", 3))
     about = "workers_stuck on a (jobs, prod)"
-    assert server.story == [f"{s}: {about}" for s in ("WARNING", "UPDATE, CRITICAL", "RESOLVED")]
+    assert server.outline == [f"{s}: {about}" for s in ("WARNING", "UPDATE, CRITICAL", "RESOLVED")]
     assert ["Requeueing" in str(post) for post in server.taken] == [True, False, False]
 
 
@@ -126,7 +184,7 @@ def test_a_webhook_passes_the_reference_verifier_and_keeps_its_id_on_a_retry(
     server = serve(Verifier, clock)
     server.script = [(429, "", ("Retry-After", "100"))]
     delivery(f"webhook+{server.url}/hook").deliver(message("a.b é", summary=ODD))
-    assert server.story == [("a.b é", "opened")]
+    assert server.outline == [("a.b é", "opened")]
     (early, _, first), (late, _, second) = server.tries
     assert late - early >= 100
     assert first["webhook-id"] == second["webhook-id"] and "." not in first["webhook-id"]

@@ -45,7 +45,7 @@ def test_offsets_follow_delivery_and_a_kill_loses_nothing(topic, serve, tmp_path
         topic.write([Entry(b"junk", b"not JSON")])
         topic.send([message("a"), message("b")])
         eventually(lambda: committed(topic, process, live) == 5 and dead.tries)
-        assert sorted(live.story) == [("a", "opened"), ("b", "opened")]
+        assert sorted(live.outline) == [("a", "opened"), ("b", "opened")]
         assert committed(topic, process, dead) <= 3
         process.kill()
 
@@ -54,8 +54,8 @@ def test_offsets_follow_delivery_and_a_kill_loses_nothing(topic, serve, tmp_path
         process.start()
         eventually(lambda: [committed(topic, process, each) for each in (live, dead)] == [9, 9])
         over = [("a", "resolved"), ("brief", "resolved")]
-        assert sorted(live.story[2:]) == over
-        assert sorted(dead.story) == sorted([*over, ("b", "opened")])
+        assert sorted(live.outline[2:]) == over
+        assert sorted(dead.outline) == sorted([*over, ("b", "opened")])
         process.stop()
     kept = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert len(kept) > 2 and not any(b"hunter2" in data for data in kept)
@@ -75,7 +75,7 @@ def test_with_its_state_lost_it_repeats_only_what_is_open(topic, serve, tmp_path
         topic.send([resolved("ends")])
         process.start()
         eventually(lambda: len(server.taken) >= 6)
-        assert server.story[4:] == [("ends", "resolved"), ("lasts", "opened")]
+        assert server.outline[4:] == [("ends", "resolved"), ("lasts", "opened")]
 
 
 def test_a_test_incident_on_the_topic_is_a_cloud_event(kafka, topic):

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from stallwatch.demo.recorded import START
-from stallwatch.flows.state import State, default_directory
+from stallwatch.flows.state import State
 from stallwatch.formats.native import encode
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import MINUTE
@@ -91,12 +91,6 @@ def test_a_signal_exits_0_and_the_next_start_repeats_nothing(tmp_path, service, 
 def test_a_pipe_with_nothing_usable_fails():
     done = stallwatch("run", "-", input=b"hello\n", expect=1)
     assert "error: stdin: nothing usable: 1 record rejected" in done.stderr.splitlines()[-1]
-
-
-def test_the_default_directory_follows_the_set_of_sources_and_no_password():
-    a, b = "kafka://localhost:9092/a", "redis://:old@localhost"
-    assert default_directory((a, b)) == default_directory((b.replace("old", "new"), a))
-    assert default_directory((a, b)) != default_directory((a,))
 
 
 def _newer(folder):

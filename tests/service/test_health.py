@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rigs.process import fetch
 from stallwatch.destinations.journal import Journal
 from stallwatch.intake.live import Intake
+from stallwatch.schemas.connections import Tls
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.settings import Settings, Time
@@ -18,7 +19,7 @@ from stallwatch.service import health, server
 from stallwatch.service.sources import LiveSources
 from tests.support.product import HURRIED, busy_queue, depth, messages
 
-PAGES = {"/": lambda: server.Answer(b"here"), "/broken": lambda: 1 / 0}
+ROUTES = [server.page("/", lambda: b"here"), server.page("/broken", lambda: 1 / 0)]
 
 
 def test_a_service_shows_its_health_numbers_and_incidents_and_logs_json(tmp_path, service):
@@ -53,7 +54,7 @@ def test_healthy_means_that_ticks_advance_and_ready_that_they_are_recent(monkeyp
     def after(seconds, clock):
         moment[0] += seconds
         watched.take(MicroBatch([], clock), [])
-        return [watched.pages()[path]().status for path in ("/healthz", "/readyz")]
+        return [route.endpoint(None).status_code for route in watched.routes()[1:3]]
 
     moment, now = [0], time.time()
     monkeypatch.setattr(health.time, "monotonic", lambda: moment[0])
@@ -75,22 +76,25 @@ def test_a_port_that_is_taken_matters_only_if_it_was_asked_for(monkeypatch, capl
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         monkeypatch.setattr(server, "USUAL_PORT", port)
-        with server.serving(None, PAGES):
+        with server.serving(None, ROUTES, Tls()):
             assert url_in(caplog).startswith("http://127.0.0.1:")
             assert fetch(url_in(caplog)) == b"here"
-        with pytest.raises(UserError, match="already in use"), server.serving(str(port), PAGES):
+        with (
+            pytest.raises(UserError, match="already in use"),
+            server.serving(str(port), ROUTES, Tls()),
+        ):
             pass
 
 
 @pytest.mark.parametrize("listen", ["localhost", "70000", "a:b", "http://localhost:1"])
 def test_a_bad_address_is_named(listen):
-    with pytest.raises(UserError, match="is none of PORT"), server.serving(listen, PAGES):
+    with pytest.raises(UserError, match="is none of PORT"), server.serving(listen, ROUTES, Tls()):
         pass
 
 
 def test_the_page_is_kept_from_other_sites_and_a_fault_in_one_is_logged(caplog):
     caplog.set_level("INFO")
-    with server.serving("0", PAGES):
+    with server.serving("0", ROUTES, Tls()):
         url = url_in(caplog)
         with pytest.raises(urllib.error.HTTPError, match="403"):
             fetch(urllib.request.Request(url, headers={"Host": "example.com"}))

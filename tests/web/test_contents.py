@@ -71,6 +71,7 @@ def test_every_cause_that_comes_of_numbers_has_a_chart():
     assert {cause.name for cause in CAUSES if not cause.charts} == {
         "source_silent",
         "monitor_blind",
+        "partner_lost",
     }
     assert {chart for cause in CAUSES for chart in cause.charts} <= CHARTS.keys()
 

@@ -1,19 +1,32 @@
 """Alertmanager's API v2, in which an alert is its set of labels."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
-from msgspec import json
+from msgspec import DecodeError, Struct, json
 
+from stallwatch.destinations.marks import SOURCES, have_a_source_in_common
 from stallwatch.destinations.receivers.kind import Kind, Notice, Request
 from stallwatch.destinations.text import facts_words
-from stallwatch.schemas.incident import Incident
+from stallwatch.destinations.wire import as_json, from_json
+from stallwatch.schemas.incident import Advice, Evidence, Incident, Severity
+from stallwatch.schemas.records import Subject
 
 # An alert that lapses looks like a recovery, so it must outlast a restart of ours.
 LIFETIME = timedelta(minutes=30)
 # An end that Alertmanager's clock has not reached loses to the later end that it already holds.
 SKEW = timedelta(minutes=2)
+SEQ = "stallwatch_seq"
+# Other destinations may have got messages that Alertmanager did not, as while it was down.
+SEQ_MARGIN = 100
+
+
+class _Alert(Struct, rename="camel"):
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    starts_at: datetime
 
 
 def request(notice: Notice) -> Request:
@@ -21,6 +34,8 @@ def request(notice: Notice) -> Request:
     message, now = notice.message, notice.now
     past = now - SKEW
     alerts = [_alert(message, now, past if message.status == "resolved" else now + LIFETIME)]
+    if notice.sources:
+        alerts[0]["annotations"] |= {SOURCES: notice.sources, SEQ: str(message.seq)}
     for old in notice.earlier:
         if all(alert["labels"] != _labels(old) for alert in alerts):
             alerts.append(_alert(old, now, past))
@@ -63,4 +78,37 @@ def _labels(message: Incident) -> dict[str, str]:
     return {name: value for name, value in labels.items() if value}
 
 
-KIND = Kind(request, path="/api/v2/alerts", shows_state=True, repeat_every=60)
+def read_back(answer: bytes, sources: str) -> list[Incident]:
+    """Messages that give the same labels again, so that silences go on holding."""
+    found = []
+    for alert in json.decode(answer, type=list[_Alert]):
+        if have_a_source_in_common(sources, alert.annotations.get(SOURCES, "")):
+            with suppress(KeyError, ValueError, DecodeError):
+                found.append(_message(alert))
+    return found
+
+
+def _message(alert: _Alert) -> Incident:
+    labels, notes = dict(alert.labels), alert.annotations
+    del labels["alertname"]
+    message = Incident(
+        schema=1,
+        id=labels.pop("incident"),
+        seq=int(notes[SEQ]) + SEQ_MARGIN,
+        status="updated",
+        at=alert.starts_at,
+        started_at=alert.starts_at,
+        severity=cast(Severity, labels.pop("severity")),
+        cause=labels.pop("cause"),
+        subject=Subject(*(labels.pop(part, "") for part in ("system", "cluster", "subject"))),
+        summary=notes.get("summary", ""),
+        findings=[Evidence("alertmanager", t) for t in notes.get("description", "").splitlines()],
+        facts={},
+        advice=Advice(notes.get("do", "").splitlines(), notes.get("avoid", "").splitlines()),
+        labels=labels,
+        runbook=notes.get("runbook_url"),
+    )
+    return from_json(as_json(message))  # which checks it
+
+
+KIND = Kind(request, path="/api/v2/alerts", shows_state=True, repeat_every=60, read_back=read_back)

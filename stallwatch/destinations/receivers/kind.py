@@ -13,6 +13,7 @@ class Notice(NamedTuple):
     """This incident's other messages that the receiver may be showing, the surest first."""
     now: datetime
     secret: str = ""
+    sources: str = ""
 
 
 class Request(NamedTuple):
@@ -35,6 +36,10 @@ class Kind(NamedTuple):
     """It shows an incident until told that it is over, and is no mere stream of messages."""
     repeat_every: float | None = None
     """Seconds, for one that forgets what is not repeated."""
+    wants: Callable[[Incident, Incident], bool] = lambda update, shown: True
+    """Whether an update is sent to a receiver that has taken an earlier message."""
+    read_back: Callable[[bytes, str], list[Incident]] | None = None
+    """From its answer to a GET, what is open there of a service with any of these sources."""
 
 
 def cut(text: str, most: int) -> str:

@@ -6,7 +6,7 @@ from msgspec import json
 
 from stallwatch.destinations.receivers.kind import Kind, Notice, Request, cut
 from stallwatch.destinations.wire import as_json
-from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.incident import SEVERITIES, Incident
 
 KEY_LENGTH, MOST_NAME, MOST_SUMMARY = 32, 255, 1024
 MOST_DETAILS = 400_000  # bytes, of the 512 KB that an event may have
@@ -35,6 +35,16 @@ def _trigger(message: Incident) -> dict[str, Any]:
     return {"event_action": "trigger", "client": "stallwatch", "payload": payload, "links": links}
 
 
+def is_worse(update: Incident, shown: Incident) -> bool:
+    """A trigger pages anew if someone has resolved the alert, which the API gives no way to ask."""
+    return any(now > then for now, then in zip(_extent(update), _extent(shown), strict=True))
+
+
+def _extent(message: Incident) -> tuple[float, float]:
+    affected = message.facts.get("affected_count")
+    return SEVERITIES.index(message.severity), affected if isinstance(affected, int | float) else 0
+
+
 def check_secret(key: str) -> None:
     if len(key) != KEY_LENGTH:
         found = f"this has {len(key)}" if key else "there is none"
@@ -49,4 +59,5 @@ KIND = Kind(
     path="/v2/enqueue",
     check_secret=check_secret,
     shows_state=True,
+    wants=is_worse,
 )

@@ -13,7 +13,7 @@ from stallwatch.schemas.settings import Settings
 Offsets = dict[int, int]  # by partition, the next to read
 
 
-class Posting(NamedTuple):
+class TopicRecord(NamedTuple):
     partition: int
     offset: int
     value: bytes
@@ -31,20 +31,20 @@ class AlertsReader:
         self._consumer = topic.client(Consumer, {}, fixed)
         self._survey_due = 0.0
 
-    def place(self, posting: Posting) -> str:
-        return f"{self.name}, partition {posting.partition}, offset {posting.offset}"
+    def place(self, record: TopicRecord) -> str:
+        return f"{self.name}, partition {record.partition}, offset {record.offset}"
 
-    def backlog(self) -> Iterator[Posting]:
+    def backlog(self) -> Iterator[TopicRecord]:
         """All that the topic holds now."""
         starts, ends = bounds(self._topic, self._consumer, None)
         if leaderless := starts.keys() - ends.keys():
             raise self._topic.address.mistake(f"partition {min(leaderless)} has no leader")
         self._consumer.assign(self._partitions(starts))
-        yield from _postings(messages_until(ends, self._topic, self._consumer))
+        yield from _records(messages_until(ends, self._topic, self._consumer))
         self.position = ends
         self._consumer.unassign()
 
-    def news(self) -> list[Posting]:
+    def news(self) -> list[TopicRecord]:
         """What has come since the backlog or the last call. It waits a moment for some."""
         if time.monotonic() >= self._survey_due:
             self._end_offsets()
@@ -56,7 +56,7 @@ class AlertsReader:
                 self.position[message.partition() or 0] = (message.offset() or 0) + 1
             elif error.code() != KafkaError._PARTITION_EOF:
                 self.problem = self._topic.explain(error)
-        return list(_postings(messages))
+        return list(_records(messages))
 
     def _end_offsets(self) -> None:
         try:
@@ -90,8 +90,10 @@ class AlertsReader:
         self._consumer.close()
 
 
-def _postings(messages: Iterable[Any]) -> Iterator[Posting]:
+def _records(messages: Iterable[Any]) -> Iterator[TopicRecord]:
     """Without tombstones, with which an incident is deleted from a compacted topic."""
     return (
-        Posting(m.partition(), m.offset(), m.value(), m.headers()) for m in messages if m.value()
+        TopicRecord(m.partition(), m.offset(), m.value(), m.headers())
+        for m in messages
+        if m.value()
     )

@@ -33,10 +33,10 @@ def send_test(settings: Settings, length: float | None) -> None:
     if length is None:
         is_slow = any(isinstance(each, Route) and each.kind.shows_state for each in destinations)
         length = HOLD if is_slow or any(to.startswith("kafka://") for to in settings.to) else 0
-    deliver_all(_life(settings.filter, length), destinations, None, PATIENCE)
+    deliver_all(_messages(settings.filter, length), destinations, None, PATIENCE)
 
 
-def _life(chosen: Filter, length: float) -> Iterator[Incident]:
+def _messages(chosen: Filter, length: float) -> Iterator[Incident]:
     """With the filter's severity, cause and labels, so that routes beyond us can be tried."""
     opened = Incident(
         schema=1,
