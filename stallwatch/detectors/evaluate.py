@@ -10,7 +10,7 @@ from stallwatch.detectors.cluster.case import ClusterCase
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.registry import CAUSES
 from stallwatch.detectors.verdict import Verdict
-from stallwatch.detectors.wording import own_advice
+from stallwatch.detectors.wording import PER_OBJECT, WORDS, is_summed, own_advice
 from stallwatch.schemas.findings import Finding, Report
 from stallwatch.schemas.incident import SEVERITIES
 from stallwatch.schemas.policy import Policy
@@ -85,6 +85,8 @@ def blind_spots(
 
     `shared` holds the signals that the system reports for all its queues together.
     """
+    if is_summed(subject):
+        return dict.fromkeys(WORDS[subject.system], PER_OBJECT)
     if job_events or subject.name == ALL_QUEUES or dead_letter_source(subject.name) is not None:
         return {}
     known, missing = signals | shared, {}

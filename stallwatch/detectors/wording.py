@@ -1,6 +1,7 @@
 """Advice in a system's own terms, which is added to what its cause advises of any queue."""
 
 from stallwatch.schemas.findings import Report
+from stallwatch.schemas.records import ALL_QUEUES, Subject, System
 
 # By job library or system, then by cause.
 WORDS: dict[str, dict[str, str]] = {
@@ -126,8 +127,20 @@ WORDS: dict[str, dict[str, str]] = {
         "raise their prefetch first.",
     },
 }
+PER_OBJECT = "per-object metrics (/metrics/per-object) or the management API (rabbitmq+http://)"
+
+
+def is_summed(subject: Subject) -> bool:
+    """Whether it is what RabbitMQ's plain /metrics gives, plumbing and all."""
+    return subject.system == System.RABBITMQ and subject.name == ALL_QUEUES
 
 
 def own_advice(report: Report, cause: str) -> list[str]:
+    if is_summed(report.subject) and cause in WORDS[System.RABBITMQ]:
+        return [
+            "Find the queue: rabbitmqctl list_queues name messages_ready "
+            "messages_unacknowledged consumers.",
+            f"To name the queue and its cause, stallwatch needs {PER_OBJECT}.",
+        ]
     words = WORDS.get(report.labels.get("library", "")) or WORDS.get(report.subject.system, {})
     return [words[cause]] if cause in words else []

@@ -19,7 +19,7 @@ GROUP_FAULTS = BACKLOGS | {Cause.PARTITION_STUCK, Cause.PRODUCERS_STOPPED, Cause
 OUTAGES = {Cause.PARTITIONS_OFFLINE, Cause.NO_CONTROLLER, Cause.REQUEST_FAILURES}
 DEGRADATIONS = {Cause.BROKER_DOWN, Cause.LOG_DIR_OFFLINE, Cause.SLOW_REQUESTS, Cause.ELECTION_STORM}
 LOST_PARTITIONS = {Cause.PARTITIONS_OFFLINE, Cause.BROKER_DOWN, Cause.LOG_DIR_OFFLINE}
-SHARED_WORKERS = (System.SIDEKIQ, System.CELERY)
+SHARED_WORKERS = (System.SIDEKIQ, System.CELERY, System.RQ, System.BULLMQ)
 
 
 def explains(root: IncidentState, other: IncidentState) -> bool:
@@ -35,6 +35,12 @@ def explains(root: IncidentState, other: IncidentState) -> bool:
         if effect == Cause.CONSUMERS_STOPPED and cause == Cause.SLOW_REQUESTS:
             return False  # slowness does not empty a group
         return hit and target.system == System.GROUP and effect in GROUP_FAULTS
+    if cause == Cause.PUBLISHERS_BLOCKED:
+        # A stall that came first is what filled the node. One that follows is of consumers
+        # that publish too.
+        follows = effect == Cause.WORKERS_STUCK and other.since >= root.since - other.blur
+        blocked = during and (follows or effect == Cause.PRODUCERS_STOPPED)
+        return blocked and target.system in (System.RABBITMQ, System.CELERY)
     if target.name == ALL_QUEUES and source.system == target.system:
         return cause == Cause.PROCESSING_FAILURES or (together and effect != Cause.DEAD_LETTERS)
     if target.system in NOT_QUEUES or effect not in BACKLOGS:

@@ -17,7 +17,7 @@ from stallwatch.schemas.incident import (
     Severity,
     Status,
 )
-from stallwatch.schemas.phrases import duration, listing
+from stallwatch.schemas.phrases import duration, listing, system_name
 from stallwatch.schemas.policy import MINUTE, Policy
 from stallwatch.schemas.records import ALL_QUEUES, NOT_QUEUES, Subject
 
@@ -93,7 +93,7 @@ class IncidentState(Struct):
     @property
     def title(self) -> str:
         subject = self.subject
-        return subject.system.capitalize() if subject.name == ALL_QUEUES else subject.name
+        return system_name(subject.system) if subject.name == ALL_QUEUES else subject.name
 
     def is_other_fault(self, verdict: Verdict) -> bool:
         """Whether a verdict that pages is of a new fault, which must not hide in this one."""

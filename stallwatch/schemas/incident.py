@@ -32,6 +32,7 @@ class Cause(StrEnum):
     MEMORY_CLIFF = "memory_cliff"
     POOL_EXHAUSTED = "pool_exhausted"
     REDIS_SATURATED = "redis_saturated"
+    PUBLISHERS_BLOCKED = "publishers_blocked"
     BROKER_DOWN = "broker_down"
     REPLICA_LAGGING = "replica_lagging"
     ISR_FLAPPING = "isr_flapping"

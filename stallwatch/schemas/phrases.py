@@ -59,3 +59,7 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def system_name(system: str) -> str:
+    return {"rabbitmq": "RabbitMQ", "rq": "RQ", "bullmq": "BullMQ"}.get(system, system.capitalize())

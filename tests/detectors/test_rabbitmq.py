@@ -1,6 +1,7 @@
 import pytest
 
-from stallwatch.testing import Form, Subject, configured, incidents, pages, sample, the_page
+from stallwatch.schemas.records import ALL_QUEUES
+from stallwatch.testing import DAY, Form, Subject, configured, incidents, pages, sample, the_page
 
 FAULT, MENDED, END = 1800, 2700, 3900
 NODE = Subject("rabbitmq_node", "prod", "rabbit@a")
@@ -15,11 +16,11 @@ def node(**signals):
     ]
 
 
-def queue(name, until=END, arrives=lambda at: True, acks=lambda at: True, prefetch=10):
+def queue(name, until=END, arrives=lambda at: True, acks=lambda at: True, prefetch=10, start=0):
     """Two messages a second, and one consumer that could do five times as many."""
     subject, records = Subject("rabbitmq", "prod", name), []
     arrived = acked = 0
-    for at in range(0, until, 15):
+    for at in range(int(start), until, 15):
         arrived += 30 * arrives(at)
         acked = min(arrived, acked + 150 * acks(at))
         held = min(prefetch, arrived - acked)
@@ -77,3 +78,28 @@ def test_queues_that_all_vanish_are_a_silent_source():
 def test_a_consumer_at_its_prefetch_is_stuck_whatever_the_queues_name():
     messages = incidents(queue("mail") + queue("amq.gen-1", acks=well))
     assert the_page(messages, "workers_stuck", by=FAULT + 200).subject.name == "amq.gen-1"
+
+
+def test_a_consumer_that_is_connected_and_takes_nothing_is_stuck():
+    page = the_page(incidents(queue("mail", acks=well, prefetch=0)), "workers_stuck")
+    assert "1 consumer connected" in page.summary
+
+
+def test_an_alarm_explains_the_queues_whose_arrivals_stop_with_it():
+    messages = incidents(queue("mail", arrives=well, start=-DAY) + node(memory_alarm=(0, 1)))
+    assert the_page(messages, "publishers_blocked").subject == NODE
+    assert {message.cause for message in messages} == {"publishers_blocked", "producers_stopped"}
+
+
+@pytest.mark.parametrize(("stalled_at", "paged"), [(FAULT, 1), (FAULT - 240, 2)])
+def test_an_alarm_explains_a_stall_that_follows_it_but_not_one_that_came_first(stalled_at, paged):
+    records = queue("mail", acks=lambda at: not stalled_at <= at < MENDED)
+    assert len(pages(incidents(records + node(memory_alarm=(0, 1))))) == paged
+
+
+def test_the_sum_of_all_queues_bears_no_advice_on_capacity():
+    records = queue(ALL_QUEUES, acks=lambda at: 1 if well(at) else 0.05)
+    page = the_page(incidents(records), "under_capacity")
+    assert "per-object" in page.advice.do[-1]
+    assert not {"workers_needed", "utilization"} & page.facts.keys()
+    assert not any(character.isdigit() for step in page.advice.do for character in step)

@@ -7,7 +7,7 @@ from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.findings import Facts, Report
 from stallwatch.schemas.incident import Severity
-from stallwatch.schemas.phrases import count, duration, number
+from stallwatch.schemas.phrases import count, duration, number, system_name
 from stallwatch.schemas.policy import DAY, DEFAULT_OBJECTIVE, HOUR, Policy
 from stallwatch.schemas.records import ALL_QUEUES, System
 from stallwatch.schemas.vocabulary import Queue
@@ -42,7 +42,7 @@ class QueueCase(Case):
     @property
     def title(self) -> str:
         if self.name == ALL_QUEUES:
-            return f"{self.system.capitalize()}, all queues together"
+            return f"{system_name(self.system)}, all queues together"
         return f"{'Consumer group' if self.system == System.GROUP else 'Queue'} {self.name}"
 
     def neighbours(self) -> Iterator[Report]:

@@ -6,10 +6,11 @@ from stallwatch.detectors.queue.zero_throughput import ZeroThroughput
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.findings import Facts, Report
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.records import System
+from stallwatch.schemas.records import ALL_QUEUES, System
 from stallwatch.schemas.vocabulary import Queue
 
 TOGETHER = 5 * MINUTE  # the slowest reporting interval blurs an onset by this much
+CONNECTED = (System.RABBITMQ, System.BULLMQ)  # their workers are counted by open connections
 
 
 def stalled(case: QueueCase) -> Symptom | None:
@@ -22,6 +23,8 @@ def stalled(case: QueueCase) -> Symptom | None:
 
 
 def holds_work(case: QueueCase) -> bool:
+    if case.system in CONNECTED and case.name != ALL_QUEUES and case.vital("workers"):
+        return True  # one that froze between two jobs holds nothing yet, but is as stuck
     running = case.vital("running")
     if running is not None:
         # A few strays, of a fleet that held many, are leases and lost events.

@@ -1,15 +1,18 @@
 """More work comes than the workers can do."""
 
 from stallwatch.detectors.cause import CauseSpec, Family, Need
-from stallwatch.detectors.queue import age_trend, backlog, in_flight_growth
+from stallwatch.detectors.queue import age_trend, backlog, in_flight_growth, summed
 from stallwatch.detectors.queue.case import BACKLOG, QueueCase
 from stallwatch.detectors.verdict import Verdict
+from stallwatch.detectors.wording import is_summed
 from stallwatch.schemas.incident import Cause
 from stallwatch.schemas.phrases import rate
 
 
 def diagnose(case: QueueCase) -> Verdict | None:
     load = backlog.load_of(case)
+    if load and is_summed(case.report.subject):
+        return summed.backlog(case, load)
     if load is None or backlog.slowed(case, load):
         return None
     facts, do = backlog.outlook_facts(case, load)
@@ -67,6 +70,9 @@ culprit.
 1. If fewer workers are at work than usual, restore them.
 2. Go to `facts.workers_needed`.
 3. If one kind floods, throttle its producer or give it its own queue.
+
+RabbitMQ's plain `/metrics` adds all queues together, so any backlog in it has this cause, with no
+figures for capacity.
 
 Do not restart or requeue, and do not size by CPU: a worker that waits on I/O is busy and uses none.
 

@@ -34,7 +34,10 @@ def _stuck(case: QueueCase, found: Symptom) -> Verdict:
     finished = f"only {number(found.value)} finished" if found.value else "none has finished"
     finished += f" in {case.lasted(found)}{case.usually(found)}."
     facts = stall.breach(case) | _holder(case)
-    if running is not None:
+    if running == 0:
+        connected = count(case.vital("workers") or 0, case.workers.removesuffix("s"))
+        summary = f"it has {connected} connected, but of its {case.unit}s {finished}"
+    elif running is not None:
         verb = "is" if round(running) == 1 else "are"
         summary = f"{count(running, case.unit)} {verb} picked up but unfinished, and {finished}"
     elif case.system == System.GROUP:
@@ -54,6 +57,8 @@ def _stuck(case: QueueCase, found: Symptom) -> Verdict:
         do.append("If the workers have died, release the jobs that they held.")
     reach = f"only the {count(waiting, case.unit)} that nobody holds" if waiting else "nothing"
     avoid = [f"Requeueing: it reaches {reach}, and work that is held would run twice."]
+    if running == 0:
+        avoid = ["Requeueing or purging: the work is safe where it waits."]
     if case.system == System.GROUP:
         avoid = ["Adding consumers: the stuck members keep their partitions."]
     severity = case.stall_severity(found)
@@ -136,7 +141,8 @@ Work is held, and finishes have fallen to a tenth of the usual or less. Long job
 times first, and a few long jobs get one and a half times the longest of their kind. With job events
 it is also found when a tenth of the jobs started never end while later ones do, or when hung threads
 have taken half the workers of a queue that is falling behind. The culprit is the worker or kind that
-holds most of the work, if one does.
+holds most of the work, if one does. A RabbitMQ consumer or BullMQ worker that stays connected and
+takes nothing is stuck too.
 
 1. Take a thread dump of the culprit, or of any worker, and find the lock or call that it waits on.
 2. Check that dependency.
