@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -12,7 +13,7 @@ from stallwatch.schemas.records import Subject
 from stallwatch.testing import EPOCH, MINUTE, incidents
 from stallwatch.web.status import Status
 from tests.support.product import HURRIED, Service, busy_queue
-from tests.web.pages import healthy, stopped
+from tests.web.pages import data_of, healthy, stopped
 
 NOW = EPOCH + 40 * MINUTE
 MARKUP = "</script><script>alert(1)</script>"
@@ -28,20 +29,26 @@ def status():
     return status
 
 
-@pytest.fixture
-def served(status):
+@contextmanager
+def serving(body, kind):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
-            self.send_header("Content-Type", "text/html")
+            self.send_header("Content-Type", kind)
             self.end_headers()
-            self.wfile.write(status.render({}, None))
+            self.wfile.write(body())
 
     Handler.log_message = lambda *_: None
     with HTTPServer((HOST, 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield f"http://{HOST}:{server.server_port}/"
         server.shutdown()
+
+
+@pytest.fixture
+def served(status):
+    with serving(lambda: status.render({}, None), "text/html") as url:
+        yield url
 
 
 def states(page):
@@ -133,3 +140,26 @@ def test_the_services_page_refreshes_and_says_when_the_service_is_gone(visit, tm
     assert 0 <= page.locator(".lost").bounding_box()["y"] < 20
     assert "stallwatch does not answer" in page.inner_text(".lost")
     assert page.title().startswith("(no answer)")
+
+
+def test_only_the_queues_of_the_source_that_died_are_unknown(visit, tmp_path, request):
+    (tmp_path / "stallwatch.toml").write_text(HURRIED)
+
+    def depth_of(queue):
+        return lambda: f'rabbitmq_queue_messages_ready{{queue="{queue}"}} 3\n'.encode()
+
+    with serving(depth_of("kept"), "text/plain") as alive:
+        with serving(depth_of("lost"), "text/plain") as dying:
+            port, sources = free_port(), [f"{url}metrics?interval=1s" for url in (alive, dying)]
+            service = Service(tmp_path, *sources, "--listen", str(port))
+            request.addfinalizer(service.kill)
+            service.start().says("Up to date")
+            service.wait_for(
+                lambda: len(data_of(service.get("/")[1].encode())["subjects"]) == 2, "both queues"
+            )
+        service.publishes("monitor_blind", "opened")
+        page = visit(f"http://{HOST}:{port}/")
+        assert "out of reach" in page.locator("[data-key=Sources] tbody tr").first.inner_text()
+        subjects = page.locator("[data-key=Subjects] tr")
+        assert subjects.filter(has_text="lost").locator(".badge").inner_text() == "unknown"
+        assert "out of reach" not in subjects.filter(has_text="kept").inner_text()
