@@ -66,7 +66,10 @@ def _from_file(file: str, number: int) -> object:
     if spec is None or spec.loader is None:
         raise BadPluginError("its file's name must end in .py")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except SyntaxError as error:  # its traceback has no line of the file
+        raise BadPluginError(str(error)) from None
     return getattr(module, "PLUGIN", None)
 
 

@@ -52,7 +52,7 @@ class MetricHistory(History):
 
     @property
     def read_since_step(self) -> float | None:
-        return None if self.newest == self.end else self.newest
+        return None if self.level is None or self.newest == self.end else self.newest
 
     def takes(self, record: Sample | JobEvent) -> bool:
         return True

@@ -64,11 +64,11 @@ def the_page(
     paged = pages(messages)
     assert len(paged) == 1, f"pages: {[each.summary for each in paged]}"
     page = paged[0]
-    story = [message for message in messages if message.id == page.id]
-    causes = {message.cause for message in story if message.severity != "info"}
+    own = [message for message in messages if message.id == page.id]
+    causes = {message.cause for message in own if message.severity != "info"}
     assert causes == {cause}, f"causes: {causes}"
     at = page.at.timestamp() - EPOCH
     assert by is None or at <= by, f"it paged at {at:.0f} s"
-    assert (story[-1].status == "resolved") == resolves, f"it was last {story[-1].status}"
-    assert [message.seq for message in story] == list(range(len(story)))
+    assert (own[-1].status == "resolved") == resolves, f"it was last {own[-1].status}"
+    assert [message.seq for message in own] == list(range(len(own)))
     return page

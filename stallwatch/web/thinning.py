@@ -1,4 +1,4 @@
-"""Fewer points that tell the same story: each keeps the least and the most that it stands for."""
+"""Fewer points that show the same: each keeps the least and the most that it stands for."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -88,7 +88,7 @@ def test_the_examples_of_extending_work():
     levels = {"workers": 2, "running": 400}.items()
     with using(defined["PLUGIN"]):
         (page,) = incidents(sample(queue, t, *each) for t in range(0, 300, 30) for each in levels)
-    assert page.cause == "high_prefetch"
+    assert (page.cause, (page.at - page.started_at).seconds) == ("high_prefetch", 150)
     exec(receiver, defined)
     assert b"holds 200 jobs" in defined["request"](Notice(page, [], page.at)).body
 

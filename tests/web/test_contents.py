@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from stallwatch.detectors.registry import CAUSES
-from stallwatch.schemas.policy import Mute
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.policy import Mute, Rule
+from stallwatch.schemas.records import Form, Subject
 from stallwatch.tuning.score import Label, score
 from stallwatch.web import report as reporting
 from stallwatch.web.charts import CHARTS
@@ -144,3 +144,13 @@ def test_a_missed_fault_is_explained_by_its_own_time_and_not_by_a_later_fault():
     assert subject["reasons"][0].startswith("Found at 2026-01-05 00:3")
     assert [each[:28] for each in fault["reasons"]] == ["No detector found a symptom."]
     assert all(call["at"] < EPOCH + 15 * MINUTE and call["share"] < 1 for call in fault["calls"])
+
+
+def test_a_counter_with_a_rule_is_reported_from_its_first_sample():
+    once, often = (Subject("metric", "prod", f"{name}_total") for name in ("once", "often"))
+    records = [sample(often, t, "any", 3 * t, Form.TOTAL) for t in range(0, 600, 15)]
+    html = report(
+        [sample(once, 0, "any", 7, Form.TOTAL), *records], configured(rules=(Rule("*", 2),))
+    )
+    (part,) = subject_of(html, "often_total")["parts"]
+    assert set(part["trace"]["highs"]["ruled"]) == {None, 3}  # a rate takes a minute to know

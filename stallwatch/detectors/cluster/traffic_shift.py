@@ -20,7 +20,7 @@ REBALANCE = 600
 
 
 class TrafficShift(Symptom):
-    """Bytes or requests have left their norm, or leaders their balance."""
+    """Bytes or requests have left their baseline, or leaders their balance."""
 
     detector = "traffic_shift"
 

@@ -31,9 +31,11 @@ function amount(value, unit) {
   return number(unit === "seconds" && factor >= MINUTE ? Number((value / factor).toFixed(1)) : value / factor) + name;
 }
 
+// Rounded as in the incidents' own text.
 function duration(seconds) {
   const [factor, name] = scaleOf(seconds, "seconds");
-  return number(Number((seconds / factor).toFixed(seconds < 10 * factor ? 1 : 0))) + name;
+  const value = factor === MINUTE ? Math.round(seconds / 30) / 2 : seconds / factor;
+  return number(Number(value.toFixed(value < 10 ? 1 : 0))) + name;
 }
 
 const iso = (at) => new Date(at * 1000).toISOString();
