@@ -44,9 +44,12 @@ def running_sample(library: str, url: str) -> Iterator[Process]:
 
 
 def _node(script: str) -> list[str | Path]:
+    node = program("node", "nodejs")
+    if tuple(map(int, run(node, "--version").lstrip("v").split(".")[:2])) < (20, 19):
+        raise Unavailable("Node.js is older than 20.19, and pg-boss asks for 22")
     folder = _installed("package.json", program("npm", "npm"), "install", "--prefix", "{}")
     shutil.copy(APPS / script, folder)  # where its imports are found
-    return [program("node", "nodejs"), folder / script]
+    return [node, folder / script]
 
 
 def _ruby() -> str:
