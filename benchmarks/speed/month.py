@@ -11,7 +11,7 @@ from benchmarks.speed import fleets
 from benchmarks.speed.meter import Row
 
 HOUR, DAY = 3600, 86400
-SETTLED = 16  # days: by then each seasonal norm is full, and old subjects are being forgotten
+SETTLED = 16  # days: by then each seasonal baseline is full, and old subjects are being forgotten
 _POD = b'{"ts":%d,"system":"worker","entity":"pod-%d","metric":"memory_bytes","value":5e8}\n'
 
 

@@ -1,6 +1,7 @@
 """The directory from which `run` carries on."""
 
 import math
+import pickle
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -66,8 +67,8 @@ class State:
         if not self.recovery.exists():
             return False
         with closing(sqlite3.connect(self.recovery / "part-0.sqlite3")) as database:
-            query = "SELECT 1 FROM snaps WHERE ser_change IS NOT NULL"
-            return database.execute(query).fetchone() is not None
+            query = "SELECT 1 FROM snaps WHERE ser_change != ?"  # the steps save None each epoch
+            return database.execute(query, [pickle.dumps(None)]).fetchone() is not None
 
     @contextmanager
     def blaming_a_full_disk(self) -> Iterator[None]:
