@@ -16,6 +16,7 @@ from msgspec.structs import astuple, replace
 from stallwatch.cli.durations import parse_duration
 from stallwatch.cli.plugins import with_plugins
 from stallwatch.cli.rules import with_rules_resolved
+from stallwatch.io.urls import refuse_missing_scheme
 from stallwatch.schemas import plugin_errors
 from stallwatch.schemas.connections import Tls
 from stallwatch.schemas.errors import UserError
@@ -194,13 +195,15 @@ def _text(text: str, kind: inspect.Type, key: str) -> Any:
     if "\0" in text:
         raise UserError(f"{key}: text cannot hold a null character")
     try:
+        if "." not in key or key.endswith(".url"):
+            refuse_missing_scheme(text)
         if getattr(kind, "extra_json_schema", None) == {"description": LENGTH_OF_TIME}:
             return parse_duration(text)
         if isinstance(kind, inspect.TimeType):
             return _time_of_day(text)
         if key.endswith("timezone"):
             check_timezone(text)
-    except ValueError as error:
+    except (ValueError, UserError) as error:
         raise UserError(f"{key}: {error}") from None
     if isinstance(kind, inspect.LiteralType | inspect.EnumType):
         choices = kind.values if isinstance(kind, inspect.LiteralType) else tuple(kind.cls)

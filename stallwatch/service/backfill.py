@@ -86,7 +86,7 @@ class CatchUpProgress:
         first, began = self._first
         if now >= self._due and first < clock < now:
             self._due, done = now + PROGRESS_EVERY, (clock - first) / (now - first)
-            left = duration((now - began) * (1 - done) / done)
+            left = duration(math.ceil((now - began) * (1 - done) / done))
             log.info(
                 "Catching up: %d%% of %s, about %s to go", 100 * done, duration(now - first), left
             )

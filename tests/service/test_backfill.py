@@ -93,7 +93,7 @@ def test_a_job_table_is_read_as_far_back_as_it_keeps_its_successes(tmp_path, mon
 def test_progress_is_logged_now_and_then(monkeypatch, caplog):
     caplog.set_level(logging.INFO)
     progress = CatchUpProgress()
-    for seconds, clock in ((0, -math.inf), (0, -4 * DAY), (5, -3.5 * DAY), (10, -3 * DAY + 9)):
+    for seconds, clock in ((0, -math.inf), (0, -4 * DAY), (5, -3.5 * DAY), (10, -3 * DAY + 10)):
         monkeypatch.setattr(backfill.time, "time", lambda seconds=seconds: NOW + seconds)
         progress.show(NOW + clock)
     assert caplog.messages == ["Catching up: 25% of 4 days, about 30 s to go"]

@@ -1,7 +1,9 @@
 import pytest
 
+from stallwatch.cli.config import load_settings
 from stallwatch.io.urls import Address, public_name, refuse_missing_scheme
 from stallwatch.schemas.errors import UserError
+from tests.support.product import complaint
 
 
 @pytest.mark.parametrize(
@@ -62,3 +64,21 @@ def test_what_is_no_such_url_passes(tmp_path, monkeypatch):
     paths = ["10:00@host.csv", "./a:b@c", "ann@corp.csv", "example.com/new.jsonl", "out.d/a", "-"]
     for text in [*paths, "redis://:pw@cache", "kafka-1:9092", "note: ask ann@corp.com", "id=key"]:
         refuse_missing_scheme(text)
+
+
+TYPED = "app:hunter2@localhost:1/app"
+
+
+@pytest.mark.parametrize("arguments", [["replay", TYPED], ["run", "-", f"--to={TYPED}"]])
+def test_no_command_echoes_it(arguments, tmp_path):
+    said = complaint(*arguments, cwd=tmp_path)
+    assert "lacks its scheme" in said
+    assert "hunter2" not in said
+
+
+@pytest.mark.parametrize("key", ["sources", "to", "ping", "rejects", "receivers.pager.url"])
+def test_no_setting_echoes_it(key, tmp_path):
+    (path := tmp_path / "stallwatch.toml").write_text(f'{key} = "{TYPED}"')
+    with pytest.raises(UserError, match=f"{key}.*lacks its scheme") as refusal:
+        load_settings(path)
+    assert "hunter2" not in str(refusal.value)

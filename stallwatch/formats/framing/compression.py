@@ -23,27 +23,17 @@ class CutOffError(BadRecordError):
     """Compressed data ends early."""
 
 
-class _Rejoined(io.RawIOBase):
-    """A stream with its first bytes put back, since a pipe cannot be rewound."""
-
-    def __init__(self, head: bytes, rest: BinaryIO) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
-
-    def read(self, size: int = -1) -> bytes:
-        return self._head.read(size) or self._rest.read(size)
-
-
 def chunks_of(stream: BinaryIO) -> Iterator[bytes]:
     """The stream's content, decompressed if need be."""
-    head = stream.read(len(ZSTD))
-    whole = _Rejoined(head, stream)
-    if not head.startswith((GZIP, ZSTD)):
-        yield from iter(lambda: whole.read(CHUNK), b"")
-        return
-    unpacked = zstd.ZstdFile(whole) if head == ZSTD else gzip.GzipFile(fileobj=whole)
+    buffered = io.BufferedReader(stream, CHUNK)  # type: ignore[type-var]
+    content: io.BufferedIOBase = buffered
+    if (head := buffered.peek()).startswith(ZSTD):
+        content = zstd.ZstdFile(buffered)
+    elif head.startswith(GZIP):
+        content = gzip.GzipFile(fileobj=buffered)
     try:
-        # Unlike read, read1 hands over what precedes a cut.
-        yield from iter(lambda: unpacked.read1(CHUNK), b"")
+        # Unlike read, read1 hands over what a pipe has so far, and what precedes a cut.
+        yield from iter(lambda: content.read1(CHUNK), b"")
     except EOFError:
         raise CutOffError("the compressed data is cut off") from None
     except (gzip.BadGzipFile, zlib.error, zstd.ZstdError):

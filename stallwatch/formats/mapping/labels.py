@@ -92,13 +92,6 @@ class Labels:
     def get(self, name: str) -> str:
         return self._pairs.get(plain(name), ("", ""))[1]
 
-    def first_of(self, names: Iterable[str]) -> str | None:
-        """The first of these labels that it has."""
-        for name in names:
-            if plain(name) in self._pairs:
-                return name
-        return None
-
     def fill(self, template: str) -> str:
         """The template's text, or nothing if one of its labels is absent."""
         filled, placeholders = _parsed(template)
