@@ -32,3 +32,21 @@ def test_a_consumer_at_its_prefetch_and_a_memory_alarm(start_rig):
     assert latest(history(broker.management_url), "rabbit@localhost", "memory_alarm") == 1
     with pytest.raises(UserError, match="refused the login"):
         history(broker.management_url.replace(":guest@", ":wrong@"))
+
+
+def test_a_monitoring_account_sees_for_how_long_a_consumer_has_held_its_prefetch(start_rig):
+    broker = start_rig(rabbitmq(stats_every=1))
+    broker.control("add_user", "watcher", "pw")
+    broker.control("set_user_tags", "watcher", "monitoring")
+    broker.control("set_permissions", "watcher", "^$", "^$", "^$")
+    with kombu.Connection(broker.amqp_url) as connection:
+        for _ in range(2):
+            mail = connection.SimpleQueue("mail", channel=connection.channel())
+            mail.consumer.qos(prefetch_count=1)
+            mail.put("first")
+            mail.put("second")
+            mail.get()
+        url = broker.management_url.replace("guest:guest", "watcher:pw")
+        with following(f"{url}?interval=1") as watch:
+            watch.until(lambda: (latest(watch.records, "mail", "longest_run") or 0) > 2)
+    assert latest(watch.records, "rabbit@localhost", "memory_alarm") == 0

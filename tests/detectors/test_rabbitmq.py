@@ -103,3 +103,27 @@ def test_the_sum_of_all_queues_bears_no_advice_on_capacity():
     assert "per-object" in page.advice.do[-1]
     assert not {"workers_needed", "utilization"} & page.facts.keys()
     assert not any(character.isdigit() for step in page.advice.do for character in step)
+
+
+def two_consumers(speeds):
+    """Three messages a second. `speeds(at)` is what each consumer can acknowledge in 15 s."""
+    subject, records = Subject("rabbitmq", "prod", "mail"), []
+    arrived, acked = 0, {"<0.1.0>": 0, "<0.2.0>": 0}
+    for at in range(0, END, 15):
+        arrived += 45
+        for channel, speed in zip(acked, speeds(at), strict=True):
+            acked[channel] += min(speed, arrived - sum(acked.values()))
+            records.append(
+                sample(subject, at, "succeeded", acked[channel], Form.TOTAL, channel=channel)
+            )
+        pending = arrived - sum(acked.values())
+        levels = {"waiting": max(0, pending - 20), "running": min(20, pending + 2), "workers": 2}
+        records += [sample(subject, at, *each) for each in levels.items()]
+        records.append(sample(subject, at, "arrived", arrived, Form.TOTAL))
+    return records
+
+
+@pytest.mark.parametrize(("ill", "cause"), [((24, 0), "workers_stuck"), ((12, 12), "slow_jobs")])
+def test_one_consumer_at_its_prefetch_is_told_from_two_slow_ones(ill, cause):
+    records = two_consumers(lambda at: (24, 24) if at < FAULT else ill)
+    the_page(incidents(records), cause, resolves=False)

@@ -51,7 +51,10 @@ def _stopped(case: QueueCase, found: Symptom) -> Verdict:
     summary = f"{taken} picked up in {lasted}{case.usually(found)}."
     do = [START.get(case.system, "Start the workers, or read why they exited.")]
     quiet = case.vital("quiet_processes") or measure(case.shared, "quiet_processes")
-    if quiet:
+    if quiet and case.system in (System.RQ, System.BULLMQ):
+        summary += " It is paused."
+        do = ["Find who paused it, and resume it unless that is still wanted."]
+    elif quiet:
         summary += f" Processes left quiet: {number(quiet)}."
         do = ["Restart the quiet processes: they cannot be woken, and a deploy did not finish."]
     elif case.system == System.GROUP and case.vital("workers") == 0:

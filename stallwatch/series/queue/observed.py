@@ -11,7 +11,7 @@ from stallwatch.schemas.policy import MINUTE, Policy
 from stallwatch.schemas.records import JobEvent, Sample
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.liveness import SLOWEST_REFRESH
-from stallwatch.series.queue import celery, metrics
+from stallwatch.series.queue import celery, channels, metrics
 from stallwatch.series.queue.copies import Copies, copied
 from stallwatch.series.queue.deaths import Deaths
 from stallwatch.series.queue.gauges import MANY, AgeCheck, DepthCheck
@@ -40,8 +40,11 @@ class ObservedQueue(QueueHistory):
     age_check: AgeCheck = field(default_factory=AgeCheck)
     deaths: Deaths = field(default_factory=Deaths)
     retries: Retries | None = None
+    silent_channels: dict[str, float] | None = None
 
     def absorb(self, piece: Slice, policy: Policy, shared: SharedSignals) -> None:
+        if self.silent_channels or piece.shape.plan(channels.acks_by_channel):
+            self.silent_channels = channels.silent_channels(piece, self.silent_channels or {})
         if piece.shape.plan(celery.has_broker):
             self.celery_counts = self.celery_counts or celery.celery_counts(piece)
             piece = celery.counted_once(piece, self.celery_counts)
@@ -54,6 +57,8 @@ class ObservedQueue(QueueHistory):
             self.reported = signals if signals >= self.reported else signals | self.reported
         if layout.stated or self.stated:
             self.stated = {signal: piece.greatest(signal) or 0 for signal in layout.stated}
+        if self.silent_channels:
+            self.stated[Queue.LONGEST_RUN] = max(self.silent_channels.values())
         frame = layout.frame(piece, shared.running_during(piece) if shared.running else None)
         if frame.retrying is not None or self.retries:
             self.retries = (self.retries or Retries()).after(piece)

@@ -134,7 +134,8 @@ class QueueUpkeep(QueuePast, gc=False):
             self.failures.recount(self.frames[:-1], self.baseline.usual_failure(), policy)
         self.failures.step(frame, self.baseline, policy, self.counting)
         longest_run = self.stated.get(Queue.LONGEST_RUN, 0) if self.stated else 0
-        if longest_run or self.long_runs.head or (frame.age or 0) >= self.interval:
+        under_way = self.long_runs.head or self.long_runs.longest
+        if longest_run or under_way or (frame.age or 0) >= self.interval:
             self.long_runs.step(frame, longest_run, self.interval, policy)
         # Depth is approximate, so a rise counts once the next sample has borne it out.
         confirmed = frame if self.jobs else before

@@ -1,7 +1,7 @@
 """Each queue's depth, consumers and counters, and each node's alarms, from the management API."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import count
 from typing import Any
@@ -53,6 +53,7 @@ class RabbitMQ(Poller):
         self.address.refuse_unknown_options()
         self._counts = True
         self._listed: set[Subject] = set()
+        self._holding: dict[tuple[str, int], float] = {}  # since when, by channel and its acks
 
     def check(self) -> None:
         overview = self._get("overview")
@@ -67,8 +68,9 @@ class RabbitMQ(Poller):
         now = time.time()
         queues = {self._subject(queue): queue for queue in self._queues()}
         records: list[Record] = [*self._nodes(now)]
+        held = self._longest_held(queues.values(), now)
         for subject, queue in queues.items():
-            records += self._queue_samples(subject, queue, now)
+            records += self._queue_samples(subject, queue, held.get(subject, 0), now)
         # The broker answers and lists them no more, so they were deleted, and did not fall silent.
         records += [Freeze(now, subject) for subject in sorted(self._listed - queues.keys())]
         self._listed = set(queues)
@@ -78,14 +80,16 @@ class RabbitMQ(Poller):
         self._http.close()
 
     def _queues(self) -> Iterator[dict[str, Any]]:
+        for queue in self._pages(self._queues_path, ",".join(QUEUE_COLUMNS)):
+            # A stream keeps what has been read, so its depth is no backlog.
+            watched = queue.get("type") != "stream" and not is_plumbing(queue["name"])
+            if watched and self._wanted.match(queue["name"]):
+                yield queue
+
+    def _pages(self, path: str, columns: str) -> Iterator[dict[str, Any]]:
         for page in count(1):
-            paging = {"page": str(page), "page_size": str(PAGE_SIZE)}
-            answer = self._get(self._queues_path, columns=",".join(QUEUE_COLUMNS), **paging)
-            for queue in answer["items"]:
-                # A stream keeps what has been read, so its depth is no backlog.
-                watched = queue.get("type") != "stream" and not is_plumbing(queue["name"])
-                if watched and self._wanted.match(queue["name"]):
-                    yield queue
+            answer = self._get(path, columns=columns, page=str(page), page_size=str(PAGE_SIZE))
+            yield from answer["items"]
             if page >= answer["page_count"]:
                 return
 
@@ -93,11 +97,37 @@ class RabbitMQ(Poller):
         name = queue["name"] if queue["vhost"] == "/" else f"{queue['vhost']}/{queue['name']}"
         return Subject(System.RABBITMQ, self.cluster, name)
 
-    def _queue_samples(self, subject: Subject, queue: dict[str, Any], now: float) -> list[Sample]:
+    def _longest_held(self, queues: Iterable[dict[str, Any]], now: float) -> dict[Subject, float]:
+        """For how long one of each queue's consumers has held messages and acknowledged none.
+
+        That tells a stuck consumer from slow ones, which matters only once messages wait.
+        """
+        before, self._holding = self._holding, {}
+        if not any(each.get("messages_ready") and each.get("consumers", 0) > 1 for each in queues):
+            return {}
+        columns = "name,messages_unacknowledged,message_stats.ack"
+        for channel in self._pages("channels", columns) if self._counts else ():
+            if channel.get("messages_unacknowledged"):
+                key = channel["name"], (channel.get("message_stats") or {}).get("ack", 0)
+                self._holding[key] = before.get(key, now)
+        since = {name: at for (name, _), at in self._holding.items()}
+        held: dict[Subject, float] = {}
+        for consumer in self._get("consumers", columns="queue,channel_details.name"):
+            subject, channel = self._subject(consumer["queue"]), consumer.get("channel_details")
+            seconds = now - since.get((channel or {}).get("name", ""), now)
+            held[subject] = max(seconds, held.get(subject, 0))
+        return held
+
+    def _queue_samples(
+        self, subject: Subject, queue: dict[str, Any], held: float, now: float
+    ) -> list[Sample]:
         """A queue has no levels while it is new or its node is down, and no unused counter."""
         samples = _levels(subject, queue, LEVELS, now)
+        if not (samples and self._counts):
+            return samples
+        samples.append(Sample(now, Series(subject, Queue.LONGEST_RUN, Form.LEVEL), float(held)))
         stats = queue.get("message_stats") or {}
-        for signal, fields in COUNTERS.items() if samples and self._counts else ():
+        for signal, fields in COUNTERS.items():
             total = sum(stats.get(field, 0) for field in fields)
             samples.append(Sample(now, Series(subject, signal, Form.TOTAL), float(total)))
         return samples
