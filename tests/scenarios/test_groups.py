@@ -113,3 +113,14 @@ def test_partitions_that_each_commit_when_a_file_is_full_are_learned():
     _, stuck = pages(incidents(group(5 * HOUR, steady(5), every)))
     assert (stuck.cause, stuck.facts["culprit"]) == ("partition_stuck", "entries/0")
     assert 4 * HOUR < stuck.at.timestamp() - EPOCH < 4 * HOUR + 20 * MINUTE
+
+
+def test_one_record_that_nobody_reads_pages_where_commits_leave_no_lag():
+    subject, where = Subject("consumer_group", "prod", "ledger"), {"topic": "t", "partition": "0"}
+    records = []
+    for t in range(0, 4 * HOUR, MINUTE):
+        end, committed = t // 1200, min(t, 3 * HOUR - 1) // 1200
+        records += [sample(subject, t, "workers", 0 if t >= 3 * HOUR else 1)]
+        records += [sample(subject, t, "committed_offset", committed, **where)]
+        records += [sample(subject, t, "waiting", end - committed, **where)]
+    the_page(incidents(records), "consumers_stopped", by=3 * HOUR + 5 * MINUTE, resolves=False)

@@ -66,7 +66,7 @@ def _waiting_in_vain(queue: QueuePast, stall: Pause, policy: Policy, least: floa
     if queue.jobs and now.age is not None:
         since = max(since, now.end - now.age)
     elif now.age:  # younger work means that some was taken, but a gauge may be wrong for good
-        since = max(since, min(now.end - now.age - queue.interval, since + policy.pause))
+        since = max(since, min(now.end - now.age - queue.interval / 2, since + policy.pause))
     elif (now.waiting or 0) <= 2 and now.age is None and not stall.arrived:
         return None  # depth is approximate, and nothing else says that anything is there
     unknown_run_time = (

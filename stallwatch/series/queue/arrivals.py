@@ -35,7 +35,8 @@ class Arrivals(Struct, array_like=True, gc=False):
         lull = self.lull = self.lull or Excursion(start, end)
         lull.add(end, shortfall, arrived, due)
         if lull.is_over(end, policy.pause) or not due:
-            if _is_sure(lull, policy):
+            # The long gaps of a thin night would raise the limit for a busy day.
+            if _surprise(lull) >= _threshold(policy) / 2:
                 self.lulls.add(lull.since, lull.seconds, prior(policy))
             self.lull = None
         elif end - lull.since > NEW_NORMAL:
@@ -48,7 +49,7 @@ class Arrivals(Struct, array_like=True, gc=False):
         if lull is None or not self.has_precedent or lull.seconds < PAUSES * policy.pause:
             return None
         is_long = lull.seconds >= self.lulls.limit_at(lull.since, prior(policy), SLOT / 6)
-        return lull if is_long and _is_sure(lull, policy) else None
+        return lull if is_long and _surprise(lull) >= _threshold(policy) else None
 
     def _begin_slot(self, now: float) -> None:
         if self.lull and self.last_stop > self.lull.since:
@@ -71,7 +72,9 @@ def prior(policy: Policy) -> Prior:
     return Prior(PAUSES * policy.pause, 1.5, policy.false_pages)
 
 
-def _is_sure(lull: Excursion, policy: Policy) -> bool:
-    return count_surprise(lull.seen, QUIETER * lull.exposure) >= threshold(
-        policy.false_pages, policy.pause
-    )
+def _surprise(lull: Excursion) -> float:
+    return count_surprise(lull.seen, QUIETER * lull.exposure)
+
+
+def _threshold(policy: Policy) -> float:
+    return threshold(policy.false_pages, policy.pause)

@@ -7,6 +7,9 @@ from stallwatch.series.slices import Slice
 MARKERS = 2  # offsets that transaction markers take, which some clients never commit past
 ABORTED = 20  # an aborted batch leaves a few more, on a partition that then rests
 MOST_MARKS = 32
+CLEAN_COMMITS = (
+    5  # in a row that leave no lag, which a client that stops short of markers never has
+)
 
 
 class Partition(Struct, array_like=True, gc=False):
@@ -21,6 +24,12 @@ class Partition(Struct, array_like=True, gc=False):
     oldest: float | None = None
     trimmed: bool = False  # retention has been seen to drop records
     pace: float = 0  # records done in the last step
+    clean_commits: int = 0
+
+    @property
+    def markers(self) -> float:
+        """The lag that may be no record at all."""
+        return 0 if self.clean_commits >= CLEAN_COMMITS else MARKERS
 
     @property
     def position(self) -> float:
@@ -32,7 +41,7 @@ class Partition(Struct, array_like=True, gc=False):
     def waiting(self) -> float:
         lag = self.lag + self.committed - self.position
         resting = lag <= ABORTED and self.lag == self.rested_lag and self.waiting_since is None
-        return 0 if lag <= MARKERS or resting else lag
+        return 0 if lag <= self.markers or resting else lag
 
     def lost(self, committed: float, oldest: float | None) -> float:
         """How many of the waiting records retention has dropped since the last step."""
@@ -58,6 +67,8 @@ class Partition(Struct, array_like=True, gc=False):
         if committed != self.committed:
             waited = piece.start - (self.waiting_since or piece.start)
             self.waits = [*self.waits[-1:], max(0, waited)]
+            if lag or not self.lag:  # one that was long in coming says nothing either way
+                self.clean_commits = 0 if lag else self.clean_commits + 1
             self.committed_at, self.rested_lag, self.waiting_since = piece.end, lag, None
         self.seen, self.committed, self.lag = piece.end, committed, lag
         if not self.waiting:
@@ -70,7 +81,7 @@ class Partition(Struct, array_like=True, gc=False):
     def _mark(self, at: float, end: float) -> None:
         marks = self.marks
         marks.append((at, end))
-        while len(marks) > 2 and marks[1][1] <= self.position + MARKERS:
+        while len(marks) > 2 and marks[1][1] <= self.position + self.markers:
             del marks[0]
         if len(marks) > MOST_MARKS:
             del marks[1:-1:2]
