@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from stallwatch.detectors.queue.case import measure
+from stallwatch.detectors.queue.vitals import Vitals
 from stallwatch.incidents.state import SHARED_FAULTS, TOGETHER, IncidentState
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import STOPS, Cause
@@ -100,7 +100,10 @@ def _is_storm(leader: IncidentState, troubled: Iterable[Report], size: int, blur
 
 def blur_of(report: Report) -> float:
     """A stop shows at the first sample after the next job has come, which can take three gaps."""
-    interval, arrivals = (measure(report.vitals, name) for name in ("interval", "usual_arrivals"))
+    if report.subject.system in NOT_QUEUES:
+        return TOGETHER
+    vitals = Vitals.of(report)
+    interval, arrivals = vitals.interval, vitals.usual_arrivals
     if interval is None:
         return TOGETHER
     return min(1.5 * max(interval, LEAST_INTERVAL) + (3 / arrivals if arrivals else 0), TOGETHER)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from stallwatch.detectors.queue.age_trend import AgeTrend
 from stallwatch.detectors.queue.capacity import plan
-from stallwatch.detectors.queue.case import QueueCase, measure
+from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.queue.in_flight_growth import InFlightGrowth
 from stallwatch.detectors.queue.load import Load
 from stallwatch.schemas.findings import Facts
@@ -30,15 +30,16 @@ def outlook_facts(case: QueueCase, load: Load) -> tuple[Facts, list[str]]:
 
 def _shared_load(case: QueueCase, load: Load) -> Load:
     """Some collectors count finishes only for all queues, which serves for the one doing most."""
-    running, busy = case.vital("running"), case.vital("all_running")
+    running, busy = case.vitals.running, case.vitals.all_running
     if running is not None and busy is not None:
         does_most = running >= 0.8 * busy
     else:
-        does_most = not any(measure(other.vitals, "waiting") for other in case.neighbours())
-    throughput, growth = measure(case.shared, "throughput"), load.growth
+        does_most = not any(other.waiting for _, other in case.neighbours())
+    throughput, growth = case.shared.throughput, load.growth
     if not does_most or throughput is None:
         return load
-    load = replace(load, **{name: case.shared[name] for name in SHARED if name in case.shared})
+    shared = {name: getattr(case.shared, name) for name in SHARED}
+    load = replace(load, **{name: value for name, value in shared.items() if value is not None})
     if growth is not None:
         load.arrivals = max(0, throughput + growth)
         load.usual_arrivals = load.usual_throughput or 0  # when it kept up
@@ -70,7 +71,7 @@ def does_less(load: Load) -> bool:
 
 
 def lost_workers(case: QueueCase, load: Load) -> bool:
-    workers, usual = case.vital("workers"), max(load.usual_workers or 0, load.full_workers or 0)
+    workers, usual = case.vitals.workers, max(load.usual_workers or 0, load.full_workers or 0)
     return workers is not None and workers < 0.8 * usual
 
 

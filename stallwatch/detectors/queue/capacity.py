@@ -2,7 +2,7 @@
 
 from math import ceil
 
-from stallwatch.detectors.queue.case import QueueCase, measure
+from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.queue.load import Load
 from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.phrases import count, duration, number, percent
@@ -24,7 +24,7 @@ def plan(case: QueueCase, load: Load, in_flight: bool) -> tuple[Facts, list[str]
     demand = arrivals + (load.failures or 0)  # a failed attempt comes again
     # While work waits every worker is busy, so what they finish is all that they can.
     facts: Facts = {"utilization": demand / throughput}
-    service, workers = load.service, case.vital("workers")
+    service, workers = load.service, case.vitals.workers
     if in_flight:  # claimed work waits inside the workers, so its time is no service time
         service = None
     elif service:
@@ -36,7 +36,7 @@ def plan(case: QueueCase, load: Load, in_flight: bool) -> tuple[Facts, list[str]
             f"Run about {factor} times as many {case.workers}, or hold back the producers."
         ]
     to_keep_up = demand / TARGET_UTILIZATION
-    to_catch_up = demand + (case.vital("waiting") or 0) / case.objective
+    to_catch_up = demand + (case.vitals.waiting or 0) / case.objective
     growing = demand >= throughput
     needed = ceil(workers * (to_keep_up if growing else to_catch_up) / throughput)
     aim = (
@@ -63,16 +63,16 @@ def _limit(case: QueueCase) -> tuple[float, str, str] | None:
     limits = []
     if most := case.policy.max_workers:
         limits.append((float(most), "the configured limit", "shed load or make the work faster"))
-    if partitions := case.vital("partitions"):
+    if partitions := case.vitals.partitions:
         limits.append((partitions, "one for each partition", "add partitions or speed them up"))
     if spare := case.spare_connections():
-        busy = case.vital("workers") or case.vital("running") or case.vital("all_running") or 0
+        busy = case.vitals.workers or case.vitals.running or case.vitals.all_running or 0
         limits.append((busy + spare, "all that the database's connections allow", "add a pooler"))
     return min(limits, default=None)
 
 
 def _ruby(case: QueueCase, threads_needed: int, facts: Facts) -> list[str]:
-    all_threads, processes = measure(case.shared, "workers"), measure(case.shared, "processes")
+    all_threads, processes = case.shared.workers, case.shared.processes
     threads = case.policy.threads or (
         all_threads / processes if all_threads and processes else None
     )

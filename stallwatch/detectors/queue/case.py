@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from msgspec import Struct, convert
+
 from stallwatch.detectors.cause import Case, CauseSpec
+from stallwatch.detectors.queue.vitals import Vitals
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.findings import Facts, Report
@@ -19,9 +22,11 @@ SQS_IN_FLIGHT_LIMIT = 120_000
 PUBLISHED = ("waiting", "running", "oldest_age_seconds", "expires_in_seconds")
 
 
-def measure(facts: Facts, name: str) -> float | None:
-    value = facts.get(name)
-    return value if isinstance(value, int | float) else None
+class Connections(Struct):
+    """Of a database."""
+
+    connections: float | None = None
+    max_connections: float | None = None
 
 
 class QueueCase(Case):
@@ -33,11 +38,11 @@ class QueueCase(Case):
         cluster: Mapping[str, Mapping[str, Report]],
     ) -> None:
         super().__init__(report, policy, dead_letters, cluster)
-        shared = cluster[report.subject.system].get(ALL_QUEUES)
-        self.shared_report, self.shared = shared, shared.vitals if shared else {}
+        self.shared_report = cluster[report.subject.system].get(ALL_QUEUES)
+        self.vitals, self.shared = Vitals.of(report), Vitals.of(self.shared_report)
         self.unit = UNITS.get(self.system, "job")
         self.workers = "workers" if self.unit == "job" else "consumers"
-        self.objective = self.vital("objective") or DEFAULT_OBJECTIVE
+        self.objective = self.vitals.objective
 
     @property
     def title(self) -> str:
@@ -45,17 +50,20 @@ class QueueCase(Case):
             return f"{system_name(self.system)}, all queues together"
         return f"{'Consumer group' if self.system == System.GROUP else 'Queue'} {self.name}"
 
-    def neighbours(self) -> Iterator[Report]:
-        queues = self.cluster[self.system]
-        return (report for name, report in queues.items() if name not in (self.name, ALL_QUEUES))
+    def neighbours(self) -> Iterator[tuple[str, Vitals]]:
+        """The cluster's other queues, by name."""
+        for name, report in self.cluster[self.system].items():
+            if name not in (self.name, ALL_QUEUES):
+                yield name, Vitals.of(report)
 
     def spare_connections(self) -> float | None:
         """Known only where the cluster has one database, which must then be the workers'."""
+        reports = self.cluster.get(System.DATABASE, {}).values()
+        databases = (convert(report.vitals, Connections) for report in reports)
         spare = [
-            most - used
-            for report in self.cluster.get(System.DATABASE, {}).values()
-            if (most := measure(report.vitals, "max_connections"))
-            and (used := measure(report.vitals, "connections")) is not None
+            each.max_connections - each.connections
+            for each in databases
+            if each.max_connections and each.connections is not None
         ]
         return max(0, spare[0]) if len(spare) == 1 else None
 
@@ -63,12 +71,9 @@ class QueueCase(Case):
         """Where queues report for themselves, their total adds only what they cannot see."""
         return cause.all_queues or self.name != ALL_QUEUES or not any(self.neighbours())
 
-    def vital(self, name: str) -> float | None:
-        return measure(self.report.vitals, name)
-
     def backlog(self) -> str:
         """A sentence on what waits, or nothing if that is unknown."""
-        waiting, age = self.vital("waiting"), self.vital("oldest_age_seconds")
+        waiting, age = self.vitals.waiting, self.vitals.oldest_age_seconds
         if not waiting:
             return (
                 f" The oldest {self.unit} has waited {duration(age)}."
@@ -102,19 +107,19 @@ class QueueCase(Case):
             known = {}  # a healthy queue reports seldom, so these are old
         if found.culprit is not None:
             known["culprit"] = found.culprit
-        age = self.vital("oldest_age_seconds") or 0
-        backlogged = self.vital("waiting") != 0
-        if holds_up_work and backlogged and age >= (self.vital("critical_after") or HOUR):
+        age = self.vitals.oldest_age_seconds or 0
+        backlogged = self.vitals.waiting != 0
+        if holds_up_work and backlogged and age >= self.vitals.critical_after:
             severity = "critical"
         if self.near_expiry() and holds_up_work:
-            expires = self.vital("expires_in_seconds") or 0
+            expires = self.vitals.expires_in_seconds or 0
             severity = "critical"
             summary += f" Retention starts to drop waiting work in {duration(expires)}."
             do = [f"Raise the retention now: work is lost in {duration(expires)}.", *do]
-        if self.system == System.SQS and (self.vital("running") or 0) >= 0.9 * SQS_IN_FLIGHT_LIMIT:
+        if self.system == System.SQS and (self.vitals.running or 0) >= 0.9 * SQS_IN_FLIGHT_LIMIT:
             do = [*do, f"Take fewer at once: SQS stops at about {SQS_IN_FLIGHT_LIMIT:,} in flight."]
         if size is None:
-            size = (self.vital("waiting") or 0) + (self.vital("running") or 0) or found.value or 0
+            size = (self.vitals.waiting or 0) + (self.vitals.running or 0) or found.value or 0
         return Verdict(
             severity=severity,
             since=found.since,
@@ -132,24 +137,24 @@ class QueueCase(Case):
 
     def job_spacing(self) -> float:
         """The usual seconds between arrivals, or 0 if that is unknown."""
-        usual = self.vital("usual_arrivals")
+        usual = self.vitals.usual_arrivals
         return 0 if usual is None else 1 / max(usual, 1 / DAY)
 
     def near_expiry(self) -> bool:
         """An hour is about the least in which someone can be woken and put things right."""
-        expires, age = self.vital("expires_in_seconds"), self.vital("oldest_age_seconds") or 0
+        expires, age = self.vitals.expires_in_seconds, self.vitals.oldest_age_seconds or 0
         return expires is not None and expires <= max(HOUR, age / 4)
 
     def stall_severity(self, found: Symptom) -> Severity:
         """A full stop of real traffic is sure to become critical, so it need not wait to."""
         affected = max(
-            self.vital("waiting") or 0,
-            self.vital("running") or 0,
+            self.vitals.waiting or 0,
+            self.vitals.running or 0,
             found.value or 0,
             found.expected or 0,
         )
         hurried = self.objective <= 2 * DEFAULT_OBJECTIVE and not self.policy.critical_after
-        lasted = self.report.at - found.since >= (self.vital("critical_after") or HOUR)
+        lasted = self.report.at - found.since >= self.vitals.critical_after
         return "critical" if lasted or (hurried and affected >= 10) else "warning"
 
     def lasted(self, found: Symptom) -> str:

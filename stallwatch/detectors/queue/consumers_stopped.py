@@ -2,7 +2,7 @@
 
 from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.queue import stall, workers_vanished, zero_throughput
-from stallwatch.detectors.queue.case import OUTFLOW, QueueCase, measure
+from stallwatch.detectors.queue.case import OUTFLOW, QueueCase
 from stallwatch.detectors.queue.workers_vanished import WorkersVanished
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
@@ -50,24 +50,20 @@ def _stopped(case: QueueCase, found: Symptom) -> Verdict:
     taken = f"only {count(found.value, case.unit)}" if found.value else "nothing"
     summary = f"{taken} picked up in {lasted}{case.usually(found)}."
     do = [START.get(case.system, "Start the workers, or read why they exited.")]
-    quiet = case.vital("quiet_processes") or measure(case.shared, "quiet_processes")
+    quiet = case.vitals.quiet_processes or case.shared.quiet_processes
     if quiet and case.system in (System.RQ, System.BULLMQ):
         summary += " It is paused."
         do = ["Find who paused it, and resume it unless that is still wanted."]
     elif quiet:
         summary += f" Processes left quiet: {number(quiet)}."
         do = ["Restart the quiet processes: they cannot be woken, and a deploy did not finish."]
-    elif case.system == System.GROUP and case.vital("workers") == 0:
+    elif case.system == System.GROUP and case.vitals.workers == 0:
         summary += " The group has no members."
     if case.system == System.JOBS and "library" not in case.report.labels:  # those poll the table
         do.append(
             "If workers are up, the rows may never have reached them: requeue the waiting rows."
         )
-    if (
-        case.vital("running") is None
-        and case.vital("all_running") is None
-        and case.vital("workers") != 0
-    ):
+    if case.vitals.running is None and case.vitals.all_running is None and case.vitals.workers != 0:
         do.append(
             f"If the {case.workers} are up, they may be stuck: no metric says what they hold."
         )

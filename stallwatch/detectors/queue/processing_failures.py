@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.queue import dead_letter_growth
-from stallwatch.detectors.queue.case import QueueCase, measure
+from stallwatch.detectors.queue.case import QueueCase
+from stallwatch.detectors.queue.vitals import Vitals
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.incident import Severity
@@ -161,7 +162,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
 def _failing_queue(case: QueueCase) -> str | None:
     """Where failures are counted only for all queues together, the retry set tells whose."""
     queues = case.cluster[case.system].items()
-    retries = ((name, measure(report.vitals, "new_retries") or 0) for name, report in queues)
+    retries = ((name, Vitals.of(report).new_retries) for name, report in queues)
     return dominant(entry for entry in retries if entry[0] != ALL_QUEUES)
 
 
@@ -169,11 +170,10 @@ def _shared_failures(case: QueueCase) -> FailureRate | None:
     shared = FailureRate.of(case.shared_report)
     if shared is None or _failing_queue(case) != case.name:
         return None
-    vitals = case.report.vitals
-    kind, error = (str(vitals.get(name, "")) for name in ("retrying_kind", "retrying_error"))
+    kind, error = case.vitals.retrying_kind, case.vitals.retrying_error
     what = " with ".join(filter(None, (kind, error))) or "this queue's"
     text = f"Over all queues, {shared.text} Most new retries are {what}."
-    return replace(shared, text=text, culprit=kind or None, error=error or None)
+    return replace(shared, text=text, culprit=kind, error=error)
 
 
 CAUSE = CauseSpec(

@@ -9,9 +9,9 @@ from stallwatch.schemas.incident import STOPS
 
 def diagnose(case: QueueCase) -> Verdict | None:
     found = stall.stalled(case)
-    if found is None or (rival := stall.rival_of(case)) is None:
+    if found is None or (other := stall.rival_of(case)) is None:
         return None
-    other, lasted = rival.subject.name, case.lasted(found)
+    lasted = case.lasted(found)
     summary = f"it has gone unserved for {lasted} while its workers are busy with {other}."
     do = [
         f"Give {case.name} workers of its own, or weights in place of a strict order.",

@@ -50,7 +50,7 @@ CAUSE = CauseSpec(
     detectors=(in_flight_growth.detect, age_trend.detect),
     diagnose=diagnose,
     needs=(Need(OUTFLOW, "a count of finished work"),),
-    charts=("flow", "backlog", "wait", "service"),
+    charts=("service", "flow", "backlog", "wait"),
     runbook="""
 Severity: as for [any backlog](#backlogs).
 

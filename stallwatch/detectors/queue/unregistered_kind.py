@@ -54,7 +54,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
     if found is None:
         return None
     kind, waiting, unlisted = (found.culprit, found.value or 0, found.unlisted)
-    if case.symptom(ZeroThroughput) and waiting < (case.vital("waiting") or 0) / 2:
+    if case.symptom(ZeroThroughput) and waiting < (case.vitals.waiting or 0) / 2:
         return None  # the other kinds have stopped too, which is the greater fault
     why = "no worker has registered it" if unlisted else "newer jobs of other kinds are"
     summary = (

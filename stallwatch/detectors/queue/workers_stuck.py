@@ -30,21 +30,21 @@ def diagnose(case: QueueCase) -> Verdict | None:
 
 
 def _stuck(case: QueueCase, found: Symptom) -> Verdict:
-    running, waiting = case.vital("running"), case.vital("waiting")
+    running, waiting = case.vitals.running, case.vitals.waiting
     finished = f"only {number(found.value)} finished" if found.value else "none has finished"
     finished += f" in {case.lasted(found)}{case.usually(found)}."
     facts = stall.breach(case) | _holder(case)
     if running == 0:
-        connected = count(case.vital("workers") or 0, case.workers.removesuffix("s"))
+        connected = count(case.vitals.workers or 0, case.workers.removesuffix("s"))
         summary = f"it has {connected} connected, but of its {case.unit}s {finished}"
     elif running is not None:
         verb = "is" if round(running) == 1 else "are"
         summary = f"{count(running, case.unit)} {verb} picked up but unfinished, and {finished}"
     elif case.system == System.GROUP:
-        members = count(case.vital("workers") or 0, "member")
+        members = count(case.vitals.workers or 0, "member")
         summary = f"it has {members}, but of its records {finished}"
     else:
-        busy = case.vital("all_running") or 0
+        busy = case.vitals.all_running or 0
         summary = f"{count(busy, 'thread')} busy, but of its jobs {finished}"
         facts["running"] = busy
     split = case.symptom(BacklogSplit)
@@ -81,7 +81,7 @@ def _jobs_hang(case: QueueCase) -> Verdict | None:
     hung = growth.hung if growth else None
     if not hung:
         found, hung = case.symptom(AgeTrend), split.overdue if split else 0
-        if not hung or 2 * hung < (case.vital("running") or 0) or hung < 2:
+        if not hung or 2 * hung < (case.vitals.running or 0) or hung < 2:
             return None
     if found is None:
         return None

@@ -6,6 +6,7 @@ from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue import failures, limits
 from stallwatch.series.queue.baseline import JobBaseline
 from stallwatch.series.queue.frames import KindTally, Span
+from stallwatch.series.queue.long_runs import SLACK
 from stallwatch.series.queue.past import TREND
 from stallwatch.series.queue.upkeep import QueueUpkeep
 
@@ -28,7 +29,7 @@ class QueueHistory(QueueUpkeep):
     processes: tuple[float, float] = (0, 0)  # how many there are, and when that last fell
 
     def learn(self, findings: list[Finding], policy: Policy) -> None:
-        now, backlog = self.now, self.backlogs.current
+        now = self.now
         found = {finding.detector: finding for finding in findings} if findings else {}
         if self.is_reviewed:
             self._note_what_is_told(found, policy)
@@ -41,10 +42,22 @@ class QueueHistory(QueueUpkeep):
             self.processes = (processes, now.end if processes < self.processes[0] else 0)
         if found and not FAULTS.isdisjoint(found):
             self._follow_fault(found, policy)
-        elif backlog and (backlog.faulty or self.backlogs.slowness(policy)):
-            self.learned_until = now.end  # catching up after a fault is no more usual than it
+        elif self.is_catching_up(policy):
+            self.learned_until = now.end + self.window  # the last of it comes after the signs
         else:
             self._learn_settled_frames(policy)
+
+    def is_catching_up(self, policy: Policy) -> bool:
+        """Working off what a fault has left is no more usual than the fault."""
+        if (backlog := self.backlogs.current) and (
+            backlog.faulty or self.backlogs.slowness(policy)
+        ):
+            return True
+        # Workers that claim all that comes hold the backlog themselves, and time it as run time.
+        is_recent = (
+            self.now.end - self.faulty_until < NEW_NORMAL and self.learned_until >= self.now.start
+        )
+        return is_recent and (self.now.running or 0) > max(2 * self.baseline.peak_running, SLACK)
 
     def _note_what_is_told(self, found: dict[str, Finding], policy: Policy) -> None:
         self.is_reviewed = False
@@ -66,7 +79,7 @@ class QueueHistory(QueueUpkeep):
             backlog.is_excessive = True
         if now.end - self.faulty_until > policy.resolve_after:
             self.faulty_since = now.end
-        self.faulty_until, self.learned_until = now.end, max(self.learned_until, now.end)
+        self.faulty_until, self.learned_until = now.end, now.end + self.window
         if self._is_new_normal(faults):
             span = Span(self.last(2 * TREND))
             self.baseline.overall, self.baseline.kinds = JobBaseline(), {}

@@ -114,8 +114,6 @@ class QueueUpkeep(QueuePast, gc=False):
         backlogs.step(frame, self.waited(), paused, policy)
 
     def _close_backlog(self, policy: Policy, benign: bool = True) -> None:
-        if self.backlogs.current and self.backlogs.current.faulty:
-            self.learned_until = self.now.end + self.window  # the last of it is still catching up
         wait = self.backlogs.close(limits.wait_prior(self, policy), policy, benign)
         self.wait_drift.add(self.now.end, wait)
 
