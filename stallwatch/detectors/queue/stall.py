@@ -52,11 +52,9 @@ def rival_of(case: QueueCase) -> str | None:
     began = case.report.at - own.stalled_seconds
     if case.shared.processes_fell_at >= began - case.policy.pause / 2 or own.has_own_workers:
         return None  # workers that leave, or come and go with this queue, serve no other
-    lost, rivals = own.usually_busy or 0, []
+    lost, own_workers, rivals = own.usually_busy or 0, set(own.worker_names or ()), []
     for name, other in case.neighbours():
-        if own.worker_names is not None and {*own.worker_names}.isdisjoint(
-            other.worker_names or ()
-        ):
+        if own.worker_names is not None and own_workers.isdisjoint(other.worker_names or ()):
             continue
         if other.stalled_seconds >= case.policy.pause / 2:
             continue

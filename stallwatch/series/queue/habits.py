@@ -18,7 +18,9 @@ def usual_wait(queue: QueuePast) -> float:
 
 
 def sentence(queue: QueuePast, policy: Policy) -> str:
-    text = "; ".join(_clauses(queue, policy)) or "nothing is learned yet"
+    throughput = queue.baseline.throughput.usual()
+    least = "nothing is learned yet" if throughput is None else f"finishes {rate(throughput)}"
+    text = "; ".join(_clauses(queue, policy)) or least
     return f"{text[0].upper()}{text[1:]}."
 
 
