@@ -94,7 +94,7 @@ class Notifier:
     def _offer(self, message: Incident) -> None:
         known = self._journal.notified(self.name, message.id).get(message.id)
         is_end = message.status == "resolved"
-        if (message.seq <= known.seq) if known else not self._route.filter.passes(message):
+        if (message.seq <= known.seq) if known else not self._is_wanted(message):
             return
         if not (known and is_end) and self._is_muted(message):
             return
@@ -116,6 +116,13 @@ class Notifier:
         self._journal.note(self.name, message.id, None if is_end else after)
         if is_end and kind.repeat_every:
             self._ended.append((self._clock.monotonic(), message, earlier))
+
+    def _is_wanted(self, message: Incident) -> bool:
+        """Of an incident that it has not heard of. Nobody need hear of a duplicate."""
+        route, found = self._route, self._journal.latest(message.id) if self._is_live else None
+        is_duplicate = found is not None and "duplicate_of" in found[1].facts
+        is_silent = message.status == "resolved" and route.kind.shows_state  # and so does no harm
+        return route.filter.passes(message) and (is_silent or not is_duplicate)
 
     def _is_muted(self, message: Incident) -> bool:
         silences = self._silences()

@@ -124,9 +124,11 @@ class Reconciler:
                 if not self.is_repeat(draft.message):
                     numbered.append((self._numbered(draft.message), draft.leader))
                     self._track(numbered[-1][0])
-            for message, leader in numbered:  # only now, since a leader may come after its follower
+            for message, leader in numbered:  # only now are all the ids of the tick known
                 if leader and (cause := self.open_on(leader) or self._ended.get(leader)):
                     message.facts = message.facts | {"caused_by": cause.id}
+                if "superseded_by" in message.facts and (then := self.open_on(message.subject)):
+                    message.facts = message.facts | {"superseded_by": then.id}
                 published.append(message)
         return self._journal.append(published) if published else []
 

@@ -106,7 +106,11 @@ class Deduplicator(Reconciler):
     def is_repeat(self, message: Incident) -> bool:
         ended, last = self._ended.get(message.subject), self.open_on(message.subject)
         if message.status == "resolved":
-            return last is None or super().is_repeat(message)
+            if last is None or super().is_repeat(message):
+                return True
+            if ended is None or message.at - ended.at >= SAME_NEWS:
+                return False
+            return message.cause == ended.cause != last.cause  # it ends the one before, but later
         if last is None:  # an update may be that of a copy which is slower to see the recovery
             is_late = ended and message.status == "updated" and not _is_graver(message, ended)
             return bool(is_late) or super().is_repeat(message)

@@ -73,6 +73,36 @@ def test_a_fault_that_outlasts_the_partners_resolve_opens_again(world):
     assert world.outline("mail") == [*ONCE, (1, "opened")]
 
 
+def test_a_new_fault_that_supersedes_the_old_is_told_once(world):
+    both_say(world, "mail", "opened")
+    world.is_cut = True
+    world.wait(12)
+    world.b.kill()
+    world.a.says("mail", "resolved", facts={"superseded_by": "the dataflow's id"})
+    world.a.says("mail", "opened", cause="poison_job")
+    world.wait(1)
+    world.is_cut = False
+    world.b.start()
+    world.wait(2)
+    world.a.kill()
+    world.b.says("mail", "resolved")
+    world.b.says("mail", "opened", cause="poison_job")
+    world.wait(15)
+    assert world.outline("mail") == [*ONCE, (1, "opened")]
+    assert world.told("mail")[1]["facts"] == {"superseded_by": world.told("mail")[2]["id"]}
+
+
+def test_what_died_with_the_primary_before_it_was_shared_pages_nobody_later(world):
+    world.a.says("mail", "opened")
+    world.a.tick()
+    world.a.kill()
+    world.b.says("mail", "opened")
+    world.wait(15)
+    world.a.start()
+    world.wait(5)
+    assert world.outline("mail") == ONCE[:1]
+
+
 def test_a_draft_outlasts_a_restart_of_the_standby(world):
     world.a.kill()
     world.b.says("mail", "opened")
