@@ -22,7 +22,7 @@ from stallwatch.formats.framing.compression import (
     WIDE_MARKS,
     as_text,
     chunks_of,
-    gathered,
+    read_whole,
 )
 from stallwatch.formats.limits import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError
 from stallwatch.io.urls import public_name, refuse_missing_scheme
@@ -115,7 +115,7 @@ def _file(path: str) -> Iterator[tuple[bytes, str]]:
 def _lines(chunks: Iterator[bytes]) -> Iterable[bytes]:
     head = next(chunks, b"")
     if head.startswith(WIDE_MARKS):
-        head = as_text(gathered(chain([head], chunks))).encode()
+        head = as_text(read_whole(chain([head], chunks))).encode()
     pending = bytearray()
     for chunk in chain([head], chunks, [b"\n"]):
         *endings, rest = chunk.split(b"\n")

@@ -15,7 +15,7 @@ from stallwatch.formats.limits import (
 )
 from stallwatch.formats.mapping.labels import Labels
 from stallwatch.formats.mapping.mapper import Mapper, Named
-from stallwatch.formats.mapping.watchlist import picked, watched
+from stallwatch.formats.mapping.watchlist import watched, watched_if_listed
 from stallwatch.formats.tally import Tally
 from stallwatch.formats.times import Times, zone_named
 from stallwatch.schemas.errors import UserError
@@ -125,14 +125,14 @@ class Context:
     def lookup(self, name: str, labels: Mapping[str, object], form: Form | None = None) -> Named:
         key = (name, form, *labels, *labels.values())
         return self.named.get(key) or self.remember(
-            key, self.mapper.collected(text(name, "the name"), Labels(labels), form=form)
+            key, self.mapper.from_collector(text(name, "the name"), Labels(labels), form=form)
         )
 
     def remember(self, key: Hashable, named: Named) -> Named:
         if len(self.named) >= MAX_SERIES_CACHED:
             self.named.clear()
         if named.unknown and self.settings.watch:
-            named = picked(self.settings.watch, named)
+            named = watched_if_listed(self.settings.watch, named)
         self.named[key] = named
         return named
 
@@ -141,9 +141,9 @@ class Context:
         if next(reversed(self.named.values()), None) is named:
             self.named.popitem()
 
-    def handed_over(self, named: Named, alone: bool = False) -> Named:
+    def watch_if_wanted(self, named: Named, alone: bool = False) -> Named:
         """A series in a table or a query's result is wanted, unless it came by a shared topic."""
-        return watched(named, alone) if self.stem else picked(self.settings.watch, named)
+        return watched(named, alone) if self.stem else watched_if_listed(self.settings.watch, named)
 
     def add(self, named: Named, ts: float, value: float) -> None:
         self.tally.samples += 1

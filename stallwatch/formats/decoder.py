@@ -12,7 +12,7 @@ from stallwatch.formats.framing.messages import FIREHOSE, read_message
 from stallwatch.formats.jobs.dumps import join_dumps
 from stallwatch.formats.limits import MALFORMED, why
 from stallwatch.formats.mapping.mapper import Named
-from stallwatch.formats.mapping.watchlist import may_pick
+from stallwatch.formats.mapping.watchlist import may_be_listed
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
@@ -31,7 +31,7 @@ class Decoder:
     def understands(self, name: str) -> bool:
         """Whether a table row explains this collector's name, or the settings pick it."""
         context = self._context
-        return context.mapper.understands(name) or may_pick(context.settings.watch, name)
+        return context.mapper.understands(name) or may_be_listed(context.settings.watch, name)
 
     def message(self, data: bytes, place: str, now: float, instance: str = "") -> list[Record]:
         """One Kafka message, scrape or piped line. Bad data is rejected, never raised.

@@ -80,7 +80,7 @@ def _name(line: Json, labels: Json, context: Context) -> Named:
     found = Labels(labels | {"instance": instance} if instance else labels)
     if (form := line.get("form")) is None:
         system = system.strip().lower()
-        named = context.mapper.stated(system, entity, metric, found, cluster)
+        named = context.mapper.from_vocabulary(system, entity, metric, found, cluster)
         return watched(named) if system == System.METRIC else named
     if form not in _FORMS:
         raise BadRecordError(f"the form {shown(form)} is not one of {', '.join(_FORMS)}")

@@ -135,7 +135,7 @@ class PolledFeed:
             if not caught_up and self._poller.interval < self._took < before / 2:
                 continue  # what came in the meantime is past too, or it would look like silence
             if not caught_up:
-                self._hand_over(None)
+                self._enqueue(None)
             retry, caught_up = FIRST_RETRY, True
             # Never back to back: a server that answers slowly is the one to go easy on.
             interval = self._poller.interval
@@ -148,13 +148,13 @@ class PolledFeed:
             self._failing_since = self._asking_since = math.inf
             self.problem = self._poller.incomplete
             records.sort(key=lambda record: record.ts)
-            self._hand_over(_Page(records, self._poller.cursor))
+            self._enqueue(_Page(records, self._poller.cursor))
             if self._closed.is_set():
                 return
             self._asking_since = time.monotonic()
         self._asking_since = math.inf
 
-    def _hand_over(self, page: _Page | None) -> None:
+    def _enqueue(self, page: _Page | None) -> None:
         while not self._closed.is_set():
             with contextlib.suppress(queue.Full):
                 return self._pages.put(page, timeout=0.2)

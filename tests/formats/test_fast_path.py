@@ -1,4 +1,4 @@
-"""The short cuts must give what the ordinary reader gives."""
+"""The fast path must give what the general reader gives."""
 
 from io import BytesIO
 
@@ -13,7 +13,7 @@ STREAM = (
     b'{"account_id":"1","region":"eu","namespace":"AWS/SQS","metric_name":"NumberOfMessagesSent",'
     b'"dimensions":{"QueueName":"mail"},"timestamp":'
 )
-TAILS = [
+SUFFIXES = [
     b'1772701200,"value":"3"}',
     b'"2026-03-05T09:00:00Z","value":4}',
     b'1772701200,"value":{"sum":5,"max":2,"count":3},"unit":"Count"}',
@@ -37,9 +37,9 @@ def one_by_one(lines):
     return records, tally.samples, tally.rejected
 
 
-@pytest.mark.parametrize("head", [ADAPTER, STREAM], ids=["adapter", "stream"])
-def test_a_known_head_with_any_tail(head):
-    lines = [head + tail for tail in TAILS * 2]
+@pytest.mark.parametrize("prefix", [ADAPTER, STREAM], ids=["adapter", "stream"])
+def test_a_known_prefix_with_any_suffix(prefix):
+    lines = [prefix + suffix for suffix in SUFFIXES * 2]
     decoder = Decoder(Input(), tally := Tally())
     records = decoder.messages(lines, lambda n: decoder.message(lines[n], "here", 0))
     assert (records, tally.samples, tally.rejected) == one_by_one(lines)
@@ -51,7 +51,7 @@ def test_a_known_head_with_any_tail(head):
 
 
 def test_a_message_of_a_batch_is_rejected_under_its_own_place():
-    lines = [ADAPTER + TAILS[0], ADAPTER + TAILS[0], b"{", ADAPTER + TAILS[0]]
+    lines = [ADAPTER + SUFFIXES[0], ADAPTER + SUFFIXES[0], b"{", ADAPTER + SUFFIXES[0]]
     decoder = Decoder(Input(), tally := Tally())
     records = decoder.messages(lines, lambda n: decoder.message(lines[n], f"offset {n}", 0))
     assert len(records) == 3

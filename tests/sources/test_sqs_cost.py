@@ -100,4 +100,4 @@ def test_the_cost_is_told_and_true(monkeypatch):
     _, asked = follow(queues, 131, monkeypatch, tally)
     told = float(tally.notes[0].partition("$")[2].split()[0])
     assert told == pytest.approx(asked * 30 * 1440 * 0.01 / 1000, rel=0.1)
-    assert "of its past cost $0.01" in tally.notes[1]
+    assert "of its past costs about $0.01" in tally.notes[1]

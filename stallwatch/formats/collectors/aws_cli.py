@@ -56,7 +56,7 @@ def read_metric_data(document: Json, context: Context) -> None:
             )
         if named.series.form == Form.COUNT and not set(title.lower().split()) & STATISTICS.keys():
             context.note("a count whose label states no statistic is taken to be the Sum")
-        named = context.handed_over(named, alone=len(results) == 1)
+        named = context.watch_if_wanted(named, alone=len(results) == 1)
         points = zip(result["Timestamps"], result["Values"], strict=True)
         context.each(points, lambda p: context.add(named, context.times[p[0]], number(p[1])))
 
@@ -66,7 +66,9 @@ def read_metric_data(document: Json, context: Context) -> None:
 
 
 def read_datapoints(document: Json, context: Context) -> None:
-    named = context.handed_over(name_titled(document.get("Label") or "", {}, context), alone=True)
+    named = context.watch_if_wanted(
+        name_titled(document.get("Label") or "", {}, context), alone=True
+    )
 
     def read_point(point: Json) -> None:
         statistics = {short: point[key] for key, short in _KEYS.items() if key in point}

@@ -15,7 +15,9 @@ def lookup(name: str, dimensions: Mapping[str, object], cluster: str, context: C
     key = ("cloudwatch", name, cluster, *dimensions, *dimensions.values())
     if (named := context.named.get(key)) is None:
         name, cluster = text(name, "the name"), text(cluster, "the account")
-        named = context.remember(key, context.mapper.collected(name, Labels(dimensions), cluster))
+        named = context.remember(
+            key, context.mapper.from_collector(name, Labels(dimensions), cluster)
+        )
     return named
 
 
@@ -59,4 +61,4 @@ def unsuitable(named: Named, statistic: str, context: Context) -> Named:
     series, wanted = named.series, " or ".join(map(str.title, named.statistics))
     context.note(f"the {statistic.title()} is no measure of {series.signal}: collect the {wanted}")
     name, subject = f"{series.signal} ({statistic})", series.subject
-    return context.mapper.unexplained(name, Labels({}), subject.cluster, subject.name, None)
+    return context.mapper.unknown_series(name, Labels({}), subject.cluster, subject.name, None)

@@ -20,7 +20,7 @@ def read_series(result: Json, context: Context) -> None:
     # Functions and aggregations drop the name.
     name = labels.get("__name__")
     named = context.lookup(name, labels) if name else name_titled("", labels, context)
-    named = context.handed_over(named)
+    named = context.watch_if_wanted(named)
     points = result.get("values") or ([result["value"]] if "value" in result else [])
     context.each(points, lambda p: context.add(named, context.times[p[0]], number(p[1])))
 

@@ -54,7 +54,7 @@ def name_titled(
     if not metric:
         context.tally.note(UNNAMED if context.stem else UNNAMED.partition(",")[0])
         subject = settings.subject or panel.subject or context.stem or "value"
-        return mapper.unexplained(
+        return mapper.unknown_series(
             own.subject or "value", labels, mapper.cluster_of(labels), subject, None
         )
     stated = labels.fill(SUBJECT) or (own.subject if own.metric else "") or settings.subject
@@ -66,9 +66,9 @@ def name_titled(
             or settings.system
             or (System.GROUP if is_group else usual_system(known[0]))
         )
-        named = mapper.stated(system, subject, metric, labels, "")
+        named = mapper.from_vocabulary(system, subject, metric, labels, "")
     else:
-        named = mapper.collected(metric, labels, unnamed=subject)
+        named = mapper.from_collector(metric, labels, unnamed=subject)
     if not (stated or own.subject) and named.series.subject.name == stem and own.metric:
         context.note(
             f"it names no queue, so the queue is called {stem!r}; --subject gives another name"

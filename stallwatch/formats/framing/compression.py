@@ -40,7 +40,7 @@ def chunks_of(stream: BinaryIO) -> Iterator[bytes]:
         raise BadRecordError("the compressed data is damaged") from None
 
 
-def gathered(chunks: Iterable[bytes]) -> bytes:
+def read_whole(chunks: Iterable[bytes]) -> bytes:
     data = bytearray()
     for chunk in chunks:
         data += chunk

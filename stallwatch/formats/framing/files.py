@@ -17,8 +17,8 @@ from stallwatch.formats.framing.compression import (
     CutOffError,
     as_text,
     chunks_of,
-    gathered,
     is_binary,
+    read_whole,
 )
 from stallwatch.formats.jobs.dumps import end_dump
 from stallwatch.formats.limits import (
@@ -67,18 +67,18 @@ def _read(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
         if head.startswith(magic):
             raise BadRecordError(f"this is {what}")
     if head.startswith(WIDE_MARKS):
-        recoded = BytesIO(as_text(gathered(chain([head], rest))).encode())
+        recoded = BytesIO(as_text(read_whole(chain([head], rest))).encode())
         head, rest = _head(chunks_of(recoded))
     head = head.removeprefix(UTF8_MARK)
     whole = _with_short_lines(chain([head], rest))
     if is_binary(head):
-        messages.read_protobuf(gathered(chain([head], rest)), context)
+        messages.read_protobuf(read_whole(chain([head], rest)), context)
     elif messages.spans_lines(head):
-        messages.read_documents(as_text(check_elements(gathered(whole))), context)
+        messages.read_documents(as_text(check_elements(read_whole(whole))), context)
     elif _is_line_by_line(head[:CHUNK].decode(errors="replace"), context):
         yield from read_lines(whole, context)
     else:
-        data = gathered(whole)
+        data = read_whole(whole)
         if max(map(data.count, b"\r\n")) > MAX_ELEMENTS:
             raise BadRecordError(TOO_MANY_ELEMENTS)
         yield from read_table(as_text(data), context)

@@ -17,8 +17,8 @@ from stallwatch.formats.framing.compression import (
     UTF8_MARK,
     ZSTD,
     chunks_of,
-    gathered,
     is_binary,
+    read_whole,
 )
 from stallwatch.formats.limits import (
     MALFORMED,
@@ -47,7 +47,7 @@ def read_message(data: bytes, context: Context, wrapped: int = 0) -> None:
     if wrapped > MAX_WRAPPING:
         raise BadRecordError(f"wrapped or compressed more than {MAX_WRAPPING} times")
     if data.startswith((GZIP, ZSTD)):
-        return read_message(gathered(_inflated(data, context)), context, wrapped + 1)
+        return read_message(read_whole(_inflated(data, context)), context, wrapped + 1)
     if is_binary(data):
         return read_protobuf(data, context)
     data = data.removeprefix(UTF8_MARK)

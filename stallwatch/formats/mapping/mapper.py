@@ -93,7 +93,7 @@ class Mapper:
         namespace = next(filter(None, map(labels.get, NAMESPACE_LABELS)), "")
         return stated or self._settings.cluster or namespace or DEFAULT_CLUSTER
 
-    def collected(
+    def from_collector(
         self,
         name: str,
         labels: Labels,
@@ -111,12 +111,14 @@ class Mapper:
         cluster = cluster or self.cluster_of(labels)
         row = self.row_for(name, labels)
         if row is None:
-            return self.unexplained(name, labels, cluster, name, form)
+            return self.unknown_series(name, labels, cluster, name, form)
         subject = labels.fill(row.subject) or (row.subject and (unnamed or self._settings.subject))
         subject = subject or _unnamed(row.system, cluster)
         return self._explained(row, labels, Subject(str(row.system), cluster, subject), form)
 
-    def stated(self, system: str, entity: str, metric: str, labels: Labels, cluster: str) -> Named:
+    def from_vocabulary(
+        self, system: str, entity: str, metric: str, labels: Labels, cluster: str
+    ) -> Named:
         """A point whose subject is given, with a vocabulary name or a collector's."""
         cluster = cluster or self.cluster_of(labels)
         if known := meaning(metric):
@@ -126,7 +128,7 @@ class Mapper:
         else:
             row = self.row_for(metric, labels)
         if row is None or system in (System.OTHER, System.METRIC):
-            return self.unexplained(metric, labels, cluster, entity, None)
+            return self.unknown_series(metric, labels, cluster, entity, None)
         if not system or system in _KNOWN_SYSTEMS or row.system == System.KAFKA:
             system = row.system
         if system == System.KAFKA and entity[-1:].isdigit() and not labels.fill(BROKER):
@@ -164,7 +166,7 @@ class Mapper:
             origin.update([FROM_MSK])
         return _shared(_sorted(origin))
 
-    def unexplained(
+    def unknown_series(
         self, name: str, labels: Labels, cluster: str, entity: str, form: Form | None
     ) -> Named:
         form = form or (Form.TOTAL if name.endswith(_COUNTER_ENDINGS) else Form.LEVEL)

@@ -10,17 +10,17 @@ from stallwatch.schemas.records import Series, Subject, System
 LONGEST_NAME = 400
 
 
-def may_pick(globs: Sequence[str], metric: str) -> bool:
-    """Whether a series of this metric is picked, given the right labels."""
+def may_be_listed(globs: Sequence[str], metric: str) -> bool:
+    """Whether a series of this metric is on the watch list, given the right labels."""
     return any(fnmatchcase(metric, glob.partition("{")[0]) for glob in globs)
 
 
-def picked(globs: Sequence[str], named: Named) -> Named:
+def watched_if_listed(globs: Sequence[str], named: Named) -> Named:
     """A glob is for the metric's name or, if it has braces, for the name with its labels."""
     series = named.series
     spelled = (series.signal, series.signal + _labels(series))
-    is_picked = any(fnmatchcase(spelled["{" in glob], glob) for glob in globs)
-    return watched(named) if is_picked else named
+    is_listed = any(fnmatchcase(spelled["{" in glob], glob) for glob in globs)
+    return watched(named) if is_listed else named
 
 
 def watched(named: Named, alone: bool = False) -> Named:

@@ -96,7 +96,7 @@ class SeriesTable:
                 f"columns {other + 1} and {column + 1} both hold {named.series.signal} of "
                 f"{shown(named.series.subject.name)}: put the queue's name in each title"
             )
-        return context.handed_over(named, alone)
+        return context.watch_if_wanted(named, alone)
 
 
 def _converted(value: float, unit: Unit | None, named: Named) -> float:

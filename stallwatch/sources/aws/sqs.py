@@ -205,7 +205,8 @@ class Sqs(Poller):
                 f"{count(metrics, 'metric')}: less for idle queues, more during trouble"
             )
         if self.cursor is None:
-            tell(f"{self.address.name}: {duration(past)} of its past cost ${max(once, 0.01):,.2f}")
+            cost = f"costs about ${max(once, 0.01):,.2f}"
+            tell(f"{self.address.name}: reading {duration(past)} of its past {cost}")
 
     def _metric(self, namespace: str, name: str, dimensions: dict[str, str]) -> Metric | None:
         row = self._mapper.row_for(f"{namespace} {name}", Labels(dimensions))

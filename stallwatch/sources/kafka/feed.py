@@ -55,7 +55,7 @@ class _Partition(PartitionClock[Any]):
         self.offset = offset  # of the next message from the consumer
         self.target: tuple[int, float] | None = None  # an end to reach, and when it was the end
         self.lost_from: int | None = None
-        self.began_anew = -math.inf  # when we last started at its oldest record
+        self.rewound_at = -math.inf  # when we last started at its oldest record
         self.error: str | None = None
         self.paused = False
         self.first_clock = self.clock
@@ -88,7 +88,7 @@ class KafkaFeed:
     def read(self) -> list[Batch]:
         now = time.time()
         if (found := self._end_poller.latest) and found is not self._end_offsets:
-            self._adopt(found)
+            self._update_partitions(found)
         # A saved offset means nothing until we know that the topic is still the same one.
         messages: list[Any] = (
             self._consumer.consume(MESSAGES_A_READ, 0) if self._end_offsets else []
@@ -104,7 +104,7 @@ class KafkaFeed:
                 self._decode(partition, partition.at_end(partition.target[1], now))
                 partition.target = partition.error = None
         self.clock = max(self.clock, min(each.clock for each in self._partitions.values()))
-        self._pace()
+        self._apply_backpressure()
         batches, self._batches = self._batches, []
         return batches
 
@@ -133,7 +133,7 @@ class KafkaFeed:
             partition.records += len(records)
             self._batches.append(Batch(records, group[0][0]))
 
-    def _adopt(self, found: EndOffsets) -> None:
+    def _update_partitions(self, found: EndOffsets) -> None:
         self._end_offsets = found
         for number in sorted(set(found.layout.partitions) - self._partitions.keys()):
             log.info("%s: partition %d was added", self.name, number)
@@ -142,18 +142,18 @@ class KafkaFeed:
             log.warning("%s: partition %d is gone; was the topic made anew?", self.name, number)
             self._consumer.incremental_unassign([TopicPartition(self._topic.topic, number)])
             del self._partitions[number]
-        self._identify(*self._end_poller.identity)
+        self._check_topic_id(*self._end_poller.identity)
         for number, end in found.ends.items():
             partition = self._partitions[number]
             if partition.target is None or end <= partition.target[0]:
                 partition.target = (end, found.asked_at)
 
-    def _identify(self, identity: str | None, asked_at: float) -> None:
+    def _check_topic_id(self, identity: str | None, asked_at: float) -> None:
         """A new topic of the old name may be past our offsets already, and then no read fails."""
         if identity and self._identity not in (None, identity):
             log.warning("%s was made anew; reading it from its start", self.name)
             for number, partition in list(self._partitions.items()):
-                if partition.began_anew < self._identified_at:
+                if partition.rewound_at < self._identified_at:
                     self._rewind(number)
         if identity:
             self._identity, self._identified_at = identity, asked_at
@@ -167,7 +167,7 @@ class KafkaFeed:
     def _assign(self, number: int, offset: int, clock: float | None) -> None:
         self._partitions[number] = _Partition(self._timing.grace, offset, clock)
         if offset == OFFSET_BEGINNING:
-            self._partitions[number].began_anew = time.time()
+            self._partitions[number].rewound_at = time.time()
         self._consumer.incremental_assign([TopicPartition(self._topic.topic, number, offset)])
 
     def _on_event(self, partition: _Partition, message: Any, error: KafkaError) -> None:
@@ -190,7 +190,7 @@ class KafkaFeed:
         )
         log.warning("%s: partition %d: %s", self.name, message.partition(), what)
 
-    def _pace(self) -> None:
+    def _apply_backpressure(self) -> None:
         """Pauses partitions that run ahead of the slowest one that can be read."""
         cut_off = self._end_offsets.layout.leaderless if self._end_offsets else []
         readable = {n: p for n, p in self._partitions.items() if not p.error and n not in cut_off}
