@@ -52,12 +52,18 @@ class BullMQ(Library):
         for key, events in self._queues.items():
             prefix, _, queue = key.rpartition(":")
             name = queue if prefix in (*USUAL_PREFIXES, self.namespace) else key
-            # Node's workers write the queue's name in Base64, and Python's as it is.
-            own = (f"{prefix}:{b64encode(queue.encode()).decode()}", key)
-            workers = None if connections is None else sum(connections[each] for each in own)
+            workers = None if connections is None else sum(connections[n] for n in _names(key))
             events.catch_up(client)
             yield from events.totals(name)
             yield from _levels(client, name, events, workers, bool(metas[key][1]), now)
+
+
+def _names(key: str) -> Iterator[str]:
+    """What its workers may call themselves. A prefix can hold colons, and so could older queues."""
+    yield key  # Python's
+    parts = key.split(":")
+    for cut in range(1, len(parts)):
+        yield ":".join([*parts[:cut], b64encode(":".join(parts[cut:]).encode()).decode()])
 
 
 def _connection_names(client: Any) -> Counter[str] | None:

@@ -1,7 +1,9 @@
 """What the readers of each job library have in common."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from itertools import count
 from math import isfinite
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -12,7 +14,7 @@ from stallwatch.schemas.records import Form
 Labels = tuple[tuple[str, str], ...]
 
 SCAN_STEP = 2000  # keys; about a millisecond of the server's one thread
-FIRST_SCAN_STEPS, LATER_SCAN_STEPS = 2500, 5
+FIRST_SCAN_SECONDS, LATER_SCAN_STEPS = 5.0, 5
 OUTAGES = ("MasterDownError", "ClusterDownError", "MovedError")
 
 _T = TypeVar("_T")
@@ -45,16 +47,16 @@ class KeyScan:
 
     def __init__(self, prefix: str, pattern: str) -> None:
         self._pattern = "".join(f"\\{character}" for character in prefix) + pattern
-        self._cursor, self._steps = 0, FIRST_SCAN_STEPS
+        self._cursor, self._seconds = 0, FIRST_SCAN_SECONDS
 
     def more(self, client: Any) -> set[str]:
         found: set[str] = set()
-        for _ in range(self._steps):
+        deadline, self._seconds = time.monotonic() + self._seconds, 0
+        for step in count(1):
             self._cursor, keys = client.scan(self._cursor, self._pattern, SCAN_STEP)
             found.update(map(text, keys))
-            if not self._cursor:
+            if not self._cursor or (step >= LATER_SCAN_STEPS and time.monotonic() > deadline):
                 break
-        self._steps = LATER_SCAN_STEPS
         return found
 
 

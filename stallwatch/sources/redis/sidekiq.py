@@ -75,7 +75,8 @@ class Sidekiq(Library):
 
     def read(self, client: Any, now: float) -> Iterator[Reading]:
         processes, totals = self._processes(client), self._totals(client)
-        names = members(client, f"{self._prefix}queues")
+        listed = members(client, f"{self._prefix}queues")
+        names = {name for name in listed if not name.startswith(f"{self._prefix}queue:")}  # RQ's
         if not (processes or names or any(total.value for total in totals)):
             return
         names |= {name for each in processes for name in (*(each.threads or ()), *each.started)}

@@ -56,3 +56,9 @@ def test_suspended_workers_take_nothing(store):
     rq.suspension.suspend(connection)
     found = history(store.url)
     assert [latest(found, "mail", each) for each in ("workers", "quiet_processes")] == [0, 1]
+
+
+def test_a_key_prefix_is_not_taken_for_a_namespace_of_sidekiqs(store):
+    store.sadd("shop:queues", "shop:queue:mail")
+    found = history(f"{store.url}?namespace=shop")
+    assert {record.subject.system for record in found} == {"rq", "redis"}
