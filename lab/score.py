@@ -25,8 +25,10 @@ PEERS = {
     "Consumer groups": (*RULE_SETS, *BURROW),
     "Sidekiq": ("Awesome",),
     "Job table, Jolokia": (),
+    "RabbitMQ, Celery, RQ, BullMQ": (),
 }
 JOB_TABLES = ("table", "pg_boss", "procrastinate")
+TASK_QUEUES = ("rabbitmq", "celery", "rq", "bullmq")
 
 
 def family_of(recording: Recording) -> str:
@@ -34,6 +36,8 @@ def family_of(recording: Recording) -> str:
         return "Consumer groups"
     if recording.name.startswith(JOB_TABLES) or recording.name.endswith("jolokia"):
         return "Job table, Jolokia"
+    if recording.name.startswith(TASK_QUEUES):
+        return "RabbitMQ, Celery, RQ, BullMQ"
     return "Sidekiq" if recording.name.startswith("sidekiq") else "Kafka brokers"
 
 

@@ -29,6 +29,7 @@ class Queue:
     DELAYED = "delayed"
     RETRYING = "retrying"
     DEAD = "dead"  # size of the dead set
+    KEPT = "kept"  # finished jobs that are still stored. It is trimmed, so it counts nothing.
     WORKERS = "workers"  # threads or consumers that can take work, quiet ones left out
     PROCESSES = "processes"
     QUIET_PROCESSES = "quiet_processes"

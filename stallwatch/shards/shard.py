@@ -30,7 +30,7 @@ from stallwatch.shards.timers import Entry, Timers
 
 SHARDS = 16
 NO_SHARD = SHARDS  # for the subjects that nothing watches
-INTERLOCKED = (System.SIDEKIQ, System.CELERY, System.RABBITMQ, System.GROUP, System.JOBS)
+INTERLOCKED = (System.SIDEKIQ, System.CELERY, System.RABBITMQ, System.RQ, System.GROUP, System.JOBS)
 """A cluster's queues of these systems share threads, offsets or a registry, and so a shard."""
 MOST_SUBJECTS = 250_000
 ROUNDING = 1e-6  # times this close are one tick, whose length need not be exact in binary

@@ -26,7 +26,7 @@ from stallwatch.shards.shard import INTERLOCKED, Shard, shard_for
 
 Reports = dict[Subject, list[tuple[float, Report]]]  # each with its tick
 # Their queues share workers, and are diagnosed by each other's numbers.
-SHARING = (System.SIDEKIQ, System.CELERY, System.JOBS)
+SHARING = (System.SIDEKIQ, System.CELERY, System.RQ, System.JOBS)
 
 
 class Trial(Struct):

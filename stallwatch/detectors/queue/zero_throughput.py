@@ -1,10 +1,14 @@
 """Work that does not finish."""
 
+from itertools import pairwise
+from statistics import median
+
 from stallwatch.baselines.surprise import threshold
 from stallwatch.detectors.queue.events_stopped import stream_ended
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue import limits
 from stallwatch.series.queue.past import TREND, QueuePast
 from stallwatch.series.queue.pauses import Pause
@@ -96,9 +100,24 @@ def _held_in_vain(queue: QueuePast, stall: Pause, policy: Policy) -> float | Non
     return stall.since if overdue else None
 
 
+def _service_by_growth(queue: QueuePast, policy: Policy) -> float | None:
+    """By Little's law, where nothing is counted: in a stall, depth grows at the rate of arrivals.
+
+    The median leaves out a batch, which says nothing of the usual rate.
+    """
+    rates = [
+        ((frame.waiting or 0) - (before.waiting or 0)) / frame.seconds
+        for before, frame in pairwise(queue.last(policy.pause))
+    ]
+    running, arrivals = queue.baseline.running.usual(), median(rates or [0])
+    return running / arrivals if running and arrivals > 0 else None
+
+
 def _run_time(queue: QueuePast, policy: Policy, least: float) -> float | None:
     """How long the jobs now held could honestly take before one finishes, if that is known."""
     baseline, service = queue.baseline, queue.baseline.service
+    if service is None and Queue.KEPT in queue.stated:
+        service = _service_by_growth(queue, policy)
     if service is None and queue.shared_service is not None:
         return max(least, 3 * queue.shared_service)
     if service is None:

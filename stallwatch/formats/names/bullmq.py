@@ -11,7 +11,6 @@ jobs = partial(row, "bullmq_job_count")
 # These are kept in Redis, and stay at 0 unless the workers have the option `metrics`.
 counter = partial(row, form=Form.TOTAL, instance="", skip_zero=True)
 
-# The states `completed` and `failed` are left out: they are trimmed, and count nothing.
 TABLES = {
     "BullMQ": [
         jobs(
@@ -21,6 +20,7 @@ TABLES = {
         ),
         jobs(signal=Queue.RUNNING, when={"state": "active"}),
         jobs(signal=Queue.DELAYED, when={"state": "delayed"}),
+        jobs(signal=Queue.KEPT, when={"state": "completed"}),
         counter("bullmq_job_completed_total", signal=Queue.SUCCEEDED),
         counter("bullmq_job_failed_total", signal=Queue.FAILED),
     ]

@@ -27,6 +27,7 @@ TABLES = {
         jobs(Queue.WAITING, when={"status": "queued"}),
         jobs(Queue.RUNNING, when={"status": "started"}),
         jobs(Queue.DELAYED, when={"status": "scheduled"}),
+        jobs(Queue.KEPT, when={"status": "finished"}),
         # What a worker with several queues has done cannot be told apart by queue.
         *(replace(row, subject="", when=row.when | {"queues": ".*,.*"}) for row in BY_WORKER),
         *BY_WORKER,

@@ -14,7 +14,7 @@ from stallwatch.series.slices import Slice
 EVENTS = ("arrived", "started", "finished", "succeeded", "failed", "died", "empty_polls")
 LEVELS = ("waiting", "running", Queue.OLDEST_AGE, "workers", "retrying", "dead")
 BY_KIND = (Queue.ARRIVED, Queue.FINISHED, Queue.SUCCEEDED, Queue.FAILED, Queue.WORK_SECONDS)
-STATED = (Queue.RETENTION, Queue.PROCESSES, Queue.QUIET_PROCESSES, Queue.LONGEST_RUN)
+STATED = (Queue.RETENTION, Queue.PROCESSES, Queue.QUIET_PROCESSES, Queue.LONGEST_RUN, Queue.KEPT)
 FROM_PRODUCERS = frozenset({Queue.ARRIVED, Queue.RETENTION})
 
 

@@ -30,6 +30,13 @@ def complete(frame: Frame, before: Frame | None, longest_run: float | None = Non
         frame.arrived = left + more_waiting + more_running
 
 
+def moved_by_kept(frame: Frame, before: Frame, more_kept: float) -> bool | None:
+    """Where all else is silent: a job that finishes is stored, and its worker takes another."""
+    if more_kept > 0:
+        return True
+    return False if frame.waiting and frame.held == before.held else None
+
+
 def estimate_waiting(frame: Frame, before: Frame | None) -> float | None:
     """With no depth gauge, what came in less what was taken. It errs low, so it cannot creep."""
     taken = frame.finished if frame.started is None else frame.started

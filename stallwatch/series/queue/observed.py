@@ -55,7 +55,9 @@ class ObservedQueue(QueueHistory):
         self.interval, self.shared_service = piece.interval, shared.service
         if (signals := layout.signals) is not self.reported:
             self.reported = signals if signals >= self.reported else signals | self.reported
+        kept = None
         if layout.stated or self.stated:
+            kept = self.stated.get(Queue.KEPT)
             self.stated = {signal: piece.greatest(signal) or 0 for signal in layout.stated}
         if self.silent_channels:
             self.stated[Queue.LONGEST_RUN] = max(self.silent_channels.values())
@@ -75,6 +77,10 @@ class ObservedQueue(QueueHistory):
         else:
             self.last_measured, self.arrived_unmeasured = piece.end, 0
         metrics.complete(frame, before, self.stated.get(Queue.LONGEST_RUN))
+        if frame.moved is None and kept is not None and before and frame.seconds:
+            frame.moved = metrics.moved_by_kept(
+                frame, before, self.stated.get(Queue.KEPT, 0) - kept
+            )
         if not (self.partitions or self.depth_check.is_doubted):
             self.age_check.check(frame, before, piece.interval)
         if frame.waiting is None and not self.measures(Queue.WAITING):
@@ -115,6 +121,11 @@ class ObservedQueue(QueueHistory):
 
     def caveats(self) -> list[str]:
         caveats = self.offsets.caveats() if self.offsets else []
+        if Queue.KEPT in self.stated and self.now.finished is None and self.now.running:
+            caveats.append(
+                "Nothing counts this queue's finished jobs. If they are removed as fast as they"
+                " come, workers that are only overloaded look the same as stuck ones."
+            )
         if self.depth_check.is_doubted:
             caveats.append(self.depth_check.doubt(self.now.waiting or 0))
         if self.age_check.is_doubted:
