@@ -8,13 +8,9 @@ from lab.judge import mismatches, replay
 from lab.labels import read_label
 from lab.recording import FOLDER, recordings
 
-PAGES_AS_DEAD_LETTERS_FIRST = ("pg_boss_task_fails", "procrastinate_task_fails")
-
 
 @pytest.mark.parametrize("recording", recordings(), ids=lambda recording: recording.name)
-def test_a_fault_gives_one_right_page_and_a_harmless_run_gives_none(recording, request):
-    if recording.name in PAGES_AS_DEAD_LETTERS_FIRST:
-        request.applymarker(pytest.mark.xfail(strict=True))
+def test_a_fault_gives_one_right_page_and_a_harmless_run_gives_none(recording):
     assert mismatches(read_label(recording.labels), replay(recording)) == []
 
 

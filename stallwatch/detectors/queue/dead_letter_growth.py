@@ -5,6 +5,7 @@ from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.phrases import count, duration, number
 from stallwatch.schemas.policy import Policy
+from stallwatch.series.queue.failures import MOSTLY
 from stallwatch.series.queue.frames import Span, dominant
 from stallwatch.series.queue.past import TREND, QueuePast
 
@@ -21,6 +22,10 @@ def detect(queue: QueuePast, policy: Policy) -> DeadLetterGrowth | None:
     now, rise = queue.now, queue.dead_letters.surprising(policy.false_pages, queue.interval)
     if rise is None or rise.seen < 1:
         return None
+    failing = queue.failures.overall
+    is_new = failing and now.end - failing.excursion.since < 1.5 * policy.pause
+    if failing and is_new and failing.share >= MOSTLY:
+        return None  # if those failures last they are the cause, and time will tell
     since, seconds = rise.since, now.end - rise.since
     died = rise.seen + rise.seen_since_peak + (0 if queue.jobs else now.died or 0)
     if _always_so(queue, since, died):

@@ -34,7 +34,7 @@ class QueueHistory(QueueUpkeep):
         if self.is_reviewed:
             self._note_what_is_told(found, policy)
         is_dying = self.dead_letters.surprising(policy.false_pages, self.interval)
-        if is_dying and "dead_letter_growth" not in found:
+        if is_dying and "dead_letter_growth" not in found and not self.failures.overall:
             self.dead_letters.accept()  # it was found to have always been so
         if now.finished is None and now.age is None:
             self.peak_depth = max(self.peak_depth, now.waiting or 0)
@@ -162,15 +162,14 @@ class QueueHistory(QueueUpkeep):
         return wait < 0.8 * tolerated and waiting[-1] <= 1.1 * waiting[0]
 
     def troubled_since(self, policy: Policy) -> float | None:
-        now, pause, failing = self.now, self.pauses.current, self.failures.overall
+        now, pause = self.now, self.pauses.current
         if self.last_measured and self.last_measured < now.end:
             return self.last_measured
         if pause and pause.waiting_since:
             is_long = now.end - pause.since >= limits.patience(self, policy) - 2 / 3 * policy.pause
             return pause.since if is_long else None
-        if failing and self.failures.is_sure(
-            failing, self.baseline.usual_failure(), policy, self.counting
-        ):
+        failing, usual = self.failures.overall, self.baseline.usual_failure()
+        if failing and self.failures.is_sure(failing, usual, policy, self.counting):
             return failing.excursion.since
         if self.is_prompt or not now.waiting:
             return None
