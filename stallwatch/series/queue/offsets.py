@@ -49,6 +49,7 @@ class Offsets(Struct, gc=False):
         self.wrong_lags, self.stranded = 0, ()
         arrived = done = waiting = age = 0.0
         stepped = measured = False
+        has_starts = Queue.OLDEST_OFFSET in shared.offsets
         for name in lags | commits:
             partition = partitions.get(name)
             if partition and (partition.seen < piece.start or not piece.seconds):
@@ -59,9 +60,9 @@ class Offsets(Struct, gc=False):
                 else shared.offset(Queue.END_OFFSET, name, self.reporters)
             )
             lag, committed = lags.get(name), commits.get(name)
-            if end and committed is not None:
+            if end and committed is not None and (lag != end.value - committed or self.beyond):
                 committed, lag = self._checked(name, committed, lag, end, partition, piece)
-            elif end and lag is not None:
+            elif end and committed is None and lag is not None:
                 committed = end.value - lag
             if lag is None:
                 continue
@@ -69,7 +70,7 @@ class Offsets(Struct, gc=False):
             if committed is None:
                 waiting += lag if lag > (ABORTED if name.endswith("/") else MARKERS) else 0
                 continue
-            start = shared.offset(Queue.OLDEST_OFFSET, name, self.reporters)
+            start = shared.offset(Queue.OLDEST_OFFSET, name, self.reporters) if has_starts else None
             # A start beyond the end is that of another log.
             is_known = start and start.at > -inf and start.value <= committed + lag + MARKERS
             oldest = start.value if start and is_known else None
@@ -77,9 +78,10 @@ class Offsets(Struct, gc=False):
                 # A first offset is where the partition stands, not work that was done.
                 marks = [(piece.end, committed + lag)]
                 partition = Partition(piece.end, committed, lag, lag, marks, oldest=oldest)
+                partition.gone = max(0, (oldest or 0) - committed)
                 partitions[name] = partition
             else:
-                lost = 0 if PURGED in name else partition.lost(committed, oldest)
+                lost = 0 if oldest is None or PURGED in name else partition.lost(committed, oldest)
                 came, went = partition.step(piece, committed, lag, oldest)
                 arrived, done, stepped = arrived + came, done + max(0, went - lost), True
                 if lost:
@@ -138,7 +140,7 @@ class Offsets(Struct, gc=False):
         if gauge is None:
             return age
         if gauge <= 2 * age + REFRESH or any(
-            each.waiting and each.position < each.marks[0][1] and not each.pace
+            each.waiting and each.committed + each.gone < each.marks[0][1] and not each.pace
             for each in partitions.values()
         ):
             return gauge

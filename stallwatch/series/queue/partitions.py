@@ -24,6 +24,7 @@ class Partition(Struct, array_like=True, gc=False):
     oldest: float | None = None
     trimmed: bool = False  # retention has been seen to drop records
     pace: float = 0  # records done in the last step
+    gone: float = 0  # of its lag, the records that no longer exist
     clean_commits: int = 0
 
     @property
@@ -32,24 +33,19 @@ class Partition(Struct, array_like=True, gc=False):
         return 0 if self.clean_commits >= CLEAN_COMMITS else MARKERS
 
     @property
-    def position(self) -> float:
-        """The first unread record that still exists."""
-        oldest = self.oldest
-        return oldest if oldest is not None and oldest > self.committed else self.committed
-
-    @property
     def waiting(self) -> float:
-        lag = self.lag + self.committed - self.position
+        lag = self.lag - self.gone
         resting = lag <= ABORTED and self.lag == self.rested_lag and self.waiting_since is None
         return 0 if lag <= self.markers or resting else lag
 
-    def lost(self, committed: float, oldest: float | None) -> float:
+    def lost(self, committed: float, oldest: float) -> float:
         """How many of the waiting records retention has dropped since the last step."""
-        if oldest is None or self.oldest is None or not self.waiting:
+        if self.oldest is None or not self.waiting:
             return 0
+        position = self.committed + self.gone
         # A consumer that finds its records gone jumps ahead, further than it could have read.
-        skipped = self.pace > 0 and oldest - self.position > ABORTED + 3 * self.pace
-        read = self.position + self.pace if skipped else max(self.position, committed)
+        skipped = self.pace > 0 and oldest - position > ABORTED + 3 * self.pace
+        read = position + self.pace if skipped else max(position, committed)
         return oldest - read if oldest - read > MARKERS else 0
 
     def step(
@@ -57,8 +53,11 @@ class Partition(Struct, array_like=True, gc=False):
     ) -> tuple[float, float]:
         """Move on to new offsets. Returns how many records arrived and how many were done."""
         end = committed + lag
-        arrived, done = max(0, end - self.marks[-1][1]), max(0, committed - self.position)
-        had_work, self.pace = self.lag + self.committed - self.position > MARKERS, done
+        arrived, done = (
+            max(0, end - self.marks[-1][1]),
+            max(0, committed - self.committed - self.gone),
+        )
+        had_work, self.pace = self.lag - self.gone > MARKERS, done
         if oldest is not None:
             self.trimmed |= self.oldest is not None and oldest > self.oldest
             self.oldest = oldest
@@ -71,6 +70,7 @@ class Partition(Struct, array_like=True, gc=False):
                 self.clean_commits = 0 if lag else self.clean_commits + 1
             self.committed_at, self.rested_lag, self.waiting_since = piece.end, lag, None
         self.seen, self.committed, self.lag = piece.end, committed, lag
+        self.gone = max(0, self.oldest - committed) if self.oldest else 0
         if not self.waiting:
             self.waiting_since = None
         elif self.waiting_since is None and self.committed_at != piece.end:
@@ -81,7 +81,7 @@ class Partition(Struct, array_like=True, gc=False):
     def _mark(self, at: float, end: float) -> None:
         marks = self.marks
         marks.append((at, end))
-        while len(marks) > 2 and marks[1][1] <= self.position + self.markers:
+        while len(marks) > 2 and marks[1][1] <= self.committed + self.gone + self.markers:
             del marks[0]
         if len(marks) > MOST_MARKS:
             del marks[1:-1:2]
@@ -91,7 +91,7 @@ class Partition(Struct, array_like=True, gc=False):
         if not self.waiting:
             return 0
         (since, low), (until, high) = self.marks[0], self.marks[-1]
-        position = self.position
+        position = self.committed + self.gone
         if position < low:  # before we were looking: go by the rate since
             unseen = (low - position) * (until - since) / (high - low) if high > low else 0
             return self.seen - since + unseen

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from math import inf
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -16,7 +15,7 @@ OFFSETS = frozenset({Queue.END_OFFSET, Queue.OLDEST_OFFSET})
 FRESH = 10 * MINUTE  # two of the slowest reporting intervals
 
 
-class Offset(NamedTuple):
+class Offset(Struct, array_like=True, order=True, gc=False):
     value: float
     at: float
 
@@ -50,14 +49,20 @@ class SharedSignals(Struct):
             }
         labels, reporter = dict(series.labels), reporter_of(series.instance, series.origin)
         name = f"{labels.get('topic', '')}/{labels.get('partition', '')}"
-        copies = self.offsets.setdefault(series.signal, {}).setdefault(name, {})
-        if (last := copies.get(reporter)) and last.value != sample.value:
-            self.offsets_moved_at = max(self.offsets_moved_at, at)
+        known = self.offsets.get(series.signal) or self.offsets.setdefault(series.signal, {})
+        copies = known.get(name) or known.setdefault(name, {})
+        if (
+            (last := copies.get(reporter))
+            and last.value != sample.value
+            and at > self.offsets_moved_at
+        ):
+            self.offsets_moved_at = at
         copies[reporter] = Offset(sample.value, at)
         if len(copies) > 1:
             for gone in [each for each, copy in copies.items() if copy.at < at - FRESH]:
                 del copies[gone]
-        self.offsets_at = max(self.offsets_at, at)
+        if at > self.offsets_at:
+            self.offsets_at = at
 
     def offset(self, signal: str, partition: str, reporters: Collection[str] = ()) -> Offset | None:
         """From one of a group's own reporters. If it is a guess, its time is not known."""
