@@ -8,7 +8,6 @@ from stallwatch.formats.limits import (
     MALFORMED,
     MAX_BAD_AT_START,
     MAX_CACHED,
-    MAX_SERIES_CACHED,
     MAX_VALUE,
     text,
     why,
@@ -16,6 +15,7 @@ from stallwatch.formats.limits import (
 from stallwatch.formats.mapping.labels import Labels
 from stallwatch.formats.mapping.mapper import Mapper, Named
 from stallwatch.formats.mapping.watchlist import watched, watched_if_listed
+from stallwatch.formats.room import Room
 from stallwatch.formats.tally import Tally
 from stallwatch.formats.times import Times, zone_named
 from stallwatch.schemas.errors import UserError
@@ -37,6 +37,16 @@ Json = dict[str, Any]
 Item = TypeVar("Item")
 
 
+class NameCache(dict[Hashable, Named]):
+    def __init__(self) -> None:
+        self._room = Room()
+
+    def make_room(self) -> None:
+        series = (named.series for named in self.values())
+        if len(self) >= self._room.size and not self._room.grows_for(series):
+            self.clear()
+
+
 class Context:
     def __init__(self, settings: Input, tally: Tally) -> None:
         self.settings = settings
@@ -44,8 +54,8 @@ class Context:
         self.default_queue = settings.subject or DEFAULT_QUEUE
         self.mapper = Mapper(settings)
         self.times = Times(zone_named(settings.timezone))
-        self.named: dict[Hashable, Named] = {}
-        self.by_prefix: dict[int, Named] = {}  # for the fast path
+        self.named = NameCache()
+        self.by_prefix = NameCache()  # for the fast path
         self.subjects: dict[Hashable, Subject] = {}
         self.jobs = JobMemory()
         self.open_jobs: dict[Hashable, JobEvent] = {}  # where later events leave things out
@@ -129,8 +139,7 @@ class Context:
         )
 
     def remember(self, key: Hashable, named: Named) -> Named:
-        if len(self.named) >= MAX_SERIES_CACHED:
-            self.named.clear()
+        self.named.make_room()
         if named.unknown and self.settings.watch:
             named = watched_if_listed(self.settings.watch, named)
         self.named[key] = named

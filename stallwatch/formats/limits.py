@@ -19,7 +19,6 @@ MAX_WRAPPING = 3  # layers of compression and envelopes
 MAX_KINDS = 100_000  # in one registry
 MAX_ATTEMPT = 1_000_000_000
 MAX_VALUE = 1e100  # leaves room for sums and squares
-# A fleet repeats its series in turn, so a cache of them that is too small would never hit.
 MAX_SERIES_CACHED = 1_000_000
 MAX_CACHED = 250_000  # entries in a cache, which then starts afresh
 

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from stallwatch.formats.room import Room
 from stallwatch.intake.packing import Name
 from stallwatch.intake.span import Span
 from stallwatch.intake.ticks import not_from_the_future, tick_of
@@ -42,6 +43,7 @@ class TickAssigner:
     def __init__(self, tick: float) -> None:
         self.contents = Contents()
         self._tick = tick
+        self._room = Room()
         self._seen: set[Name] = set()
         self._unwatched: set[Name] = set()
         self._heartbeats: set[Name] = set()
@@ -50,6 +52,8 @@ class TickAssigner:
         """The records that anything watches."""
         records = batch.records
         names = {r.series if type(r) is Sample else r.subject for r in records}
+        if len(self._seen) >= self._room.size:
+            self._make_room()
         self._meet(names - self._seen)
         if not names.isdisjoint(self._unwatched):
             records = [
@@ -72,6 +76,11 @@ class TickAssigner:
             ticks[tick] = not_from_the_future(records, tick)
             self.contents.from_the_future += len(records) - len(ticks[tick])
         return ticks
+
+    def _make_room(self) -> None:
+        if not self._room.grows_for(name for name in self._seen if isinstance(name, Series)):
+            self._seen.clear()
+            self._unwatched.clear()
 
     def _meet(self, names: set[Name]) -> None:
         self._seen |= names

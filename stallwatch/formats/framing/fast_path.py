@@ -16,7 +16,7 @@ from stallwatch.formats import native
 from stallwatch.formats.collectors import cloudwatch, kafka_adapter
 from stallwatch.formats.context import Context
 from stallwatch.formats.jobs.errors import error_of
-from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_SERIES_CACHED, MAX_TEXT, MAX_VALUE
+from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_TEXT, MAX_VALUE
 from stallwatch.formats.mapping.mapper import Named
 from stallwatch.schemas.records import JobEvent, JobStep, Sample, System
 
@@ -130,8 +130,7 @@ def _learn_prefix(raw: bytes, prefix: bytes, suffix: _Suffix, context: Context) 
     field = _FIELDS.get(named.statistics[0]) if kind == STREAMS else ""
     if field is None or (field and getattr(suffix.value, field, None) is None):
         return None
-    if len(context.by_prefix) >= MAX_SERIES_CACHED:
-        context.by_prefix.clear()
+    context.by_prefix.make_room()
     # A hash takes a seventh of the prefix's memory. It has 64 bits and a random key.
     context.by_prefix[hash(prefix)], named.field = named, field
     return named

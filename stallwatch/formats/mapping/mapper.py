@@ -155,8 +155,8 @@ class Mapper:
             parts = {k: v for k, v in rest.items() if not _is_fixed(row, k, v)} | parts
         if subject.system == System.REDIS:
             subject = Subject(subject.system, subject.cluster, _address(subject.name, labels))
-        origin = self._origin(row, labels)
-        series = Series(_interned(subject), str(row.signal), form, instance, _sorted(parts), origin)
+        pairs = _shared(_sorted(parts)), self._origin(row, labels)
+        series = Series(_interned(subject), str(row.signal), form, sys.intern(instance), *pairs)
         named = Named(series, row.scale, row.skip_zero, statistics=statistics_for(row))
         return self._ranked(named, row.rank)
 
@@ -202,9 +202,9 @@ def _interned(subject: Subject) -> Subject:
 
 
 @lru_cache(maxsize=1024)
-def _shared(origin: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
-    """One object for the many series that have it."""
-    return origin
+def _shared(labels: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    """One object for the many series that have them."""
+    return labels
 
 
 def _is_fixed(row: MetricRow, label: str, value: str) -> bool:
