@@ -1,7 +1,6 @@
 """Two services read one busy topic. One is left alone, and the other is killed again and again."""
 
 import json
-import math
 import os
 import random
 import threading
@@ -12,11 +11,10 @@ from itertools import count
 
 from confluent_kafka import Producer
 
-from stallwatch.flows.state import State
 from stallwatch.formats.native import encode
 from stallwatch.schemas.records import JobEvent, Subject
 from stallwatch.schemas.settings import Settings, Time
-from tests.support.product import Service
+from tests.support.product import Service, state_from_long_ago
 from tests.support.topics import Topic
 
 KILLS = int(os.environ.get("KILLS", "100"))
@@ -77,7 +75,7 @@ def test_kills_at_random_moments_change_no_message(kafka, tmp_path):
     def service(name):
         (folder := tmp_path / name).mkdir()
         (folder / "stallwatch.toml").write_text(SETTINGS)
-        State(folder / "state", Settings(time=Time(tick=TICK))).begin(-math.inf)  # one first start
+        state_from_long_ago(folder / "state", Settings(time=Time(tick=TICK)))
         alerts = Topic(kafka)
         made = Service(folder, topic.url, "--to", alerts.url, "--listen", "0")
         made.patience = 900

@@ -1,7 +1,6 @@
 """Against a real broker."""
 
 import json
-import math
 import signal
 import subprocess
 import time
@@ -15,7 +14,6 @@ from msgspec.structs import replace
 from rigs.kafka import kafka_cluster
 from rigs.process import STALLWATCH, wait_until
 from stallwatch.demo.simulation import END
-from stallwatch.flows.state import State
 from stallwatch.formats.native import encode
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 from stallwatch.schemas.settings import Settings
@@ -29,6 +27,7 @@ from tests.support.product import (
     messages,
     morning_records,
     stallwatch,
+    state_from_long_ago,
     story,
     write,
 )
@@ -47,7 +46,7 @@ def test_kills_and_restarts_publish_what_a_replay_of_the_file_or_topic_does(
     expected = stallwatch("replay", write(tmp_path / "in", records), "--json").stdout
     assert stallwatch("replay", topic.url, "--json").stdout == expected
 
-    State(tmp_path / "state", Settings()).begin(-math.inf)  # as if started before the morning
+    state_from_long_ago(tmp_path / "state", Settings())
     alerts = f"alerts-{uuid.uuid4().hex}"
     running = service(topic.url, "--to", f"kafka://{kafka.bootstrap}/{alerts}", "--record", "kept")
     for workers, cause in [("1", "workers_stuck"), ("3", "broker_down")]:

@@ -1,6 +1,7 @@
 """The installed command, used as a person would, and a simulated morning to give it."""
 
 import json
+import math
 import re
 import signal
 import subprocess
@@ -11,6 +12,8 @@ from itertools import islice
 from rigs.process import STALLWATCH, fetch, wait_until
 from stallwatch.demo.recorded import START
 from stallwatch.demo.simulation import END, STEP, morning
+from stallwatch.destinations.journal import Journal
+from stallwatch.flows.state import State
 from stallwatch.formats.native import encode
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Form, JobEvent, Sample, Series, Subject
@@ -77,6 +80,13 @@ def busy_queue(start, end, blocked_at=float("inf"), name="mail"):
             yield JobEvent(at + 0.01, subject, job, "started", worker=f"w{n % 2}")
         if at < blocked_at:
             yield JobEvent(at + 0.1, subject, job, "succeeded", worker=f"w{n % 2}")
+
+
+def state_from_long_ago(folder, settings):
+    """Of a service that was first started before any input, and so publishes all that it finds."""
+    state = State(folder, settings)
+    Journal(state.journal)
+    state.begin(-math.inf)
 
 
 class Service:
