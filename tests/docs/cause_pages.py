@@ -25,9 +25,12 @@ def _filled(name, text):
 def pages():
     filled, index = {}, ["| Page | Causes |", "|---|---|"]
     for family, name in PAGES.items():
-        causes = [cause for cause in CAUSES if cause.family is family]
-        sections = (f"## {cause.name}\n\n{cause.runbook.strip()}" for cause in causes)
-        filled[FOLDER / name] = page = _filled(name, "\n\n".join(sections))
-        links = ", ".join(f"[`{cause.name}`]({name}#{cause.name})" for cause in causes)
+        runbooks = {}  # several files may find one cause
+        for cause in CAUSES:
+            if cause.family is family:
+                runbooks.setdefault(cause.name, []).append(cause.runbook.strip())
+        blocks = (block for cause, texts in runbooks.items() for block in (f"## {cause}", *texts))
+        filled[FOLDER / name] = page = _filled(name, "\n\n".join(filter(None, blocks)))
+        links = ", ".join(f"[`{cause}`]({name}#{cause})" for cause in runbooks)
         index.append(f"| [{page.splitlines()[0].removeprefix('# ')}]({name}) | {links} |")
     return filled | {FOLDER / "README.md": _filled("README.md", "\n".join(index))}
