@@ -14,6 +14,7 @@ from stallwatch.web.close_calls import CloseCall
 from stallwatch.web.summary import SubjectSummary, silenced
 from stallwatch.web.traces import Trace
 
+CAVEAT = "caveat"  # stands for the detector of an episode in which data was doubted
 ALSO_NEEDED = {
     "wait": "a backlog must also be no habit of this queue, and not about to drain",
     "stall": "a pause must also outlast the jobs that are held, and be no habit of this queue",
@@ -46,7 +47,9 @@ def reasons(
     for episode in sorted({e.detector: e for e in episodes}.values(), key=lambda e: e.start):
         lasted = episode.end - episode.start
         length = f", and for {duration(lasted)}" if lasted else ""
-        yield f"Found at {_moment(episode.start)}{length}: {episode.text}"
+        verb = "Noted" if episode.detector == CAVEAT else "Found"
+        yield f"{verb} at {_moment(episode.start)}{length}: {episode.text}"
+    episodes = [each for each in episodes if each.detector != CAVEAT]
     if summary.subject.system == System.METRIC:
         if not any(call.chart == "novelty" for call in calls):
             yield "It was too short to judge, or never changed: the first day only teaches."

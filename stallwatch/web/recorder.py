@@ -12,7 +12,7 @@ from stallwatch.shards.rules import key_of
 from stallwatch.shards.subject_state import SubjectState
 from stallwatch.web.kinds import KindStep, KindTraces, kind_steps
 from stallwatch.web.readings import Readings
-from stallwatch.web.reasons import Episode
+from stallwatch.web.reasons import CAVEAT, Episode
 from stallwatch.web.summary import RemoteSummaries, SubjectSummary, Summaries, summarise
 from stallwatch.web.traces import Traces
 
@@ -85,6 +85,8 @@ class RemoteRecorder:
 def _step(summaries: Summaries, state: SubjectState, policy: Policy) -> Step:
     summary, history = summarise(summaries, state, policy), state.history
     findings = {finding.detector: finding.text for finding in state.findings}
+    if summary.caveats:
+        findings[CAVEAT] = " ".join(summary.caveats)
     reach = summary.at - LATE * max(state.aligner.interval, policy.pause / 10)
     step = Step(state.subject, summary.at, reach, summary.latest, findings, {}, [])
     if isinstance(history, ObservedQueue):

@@ -115,5 +115,5 @@ def _numbers(summary: SubjectSummary, is_cut_off: bool) -> Plain:
     return {
         "now": {name: value for name, value in summary.latest.items() if value is not None},
         "cutOff": is_cut_off,
-        "reasons": [*silenced(summary.policy), *summary.symptoms],
+        "reasons": [*silenced(summary.policy), *summary.symptoms, *summary.caveats],
     }

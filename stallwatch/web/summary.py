@@ -31,6 +31,7 @@ class SubjectSummary(Struct):
     updated: float = 0  # the time on the wall, if that matters
     latest: Readings = {}
     symptoms: list[str] = []
+    caveats: list[str] = []  # what is doubted in its data
     signals: frozenset[str] = frozenset()
     job_events: bool = False
     dead_letter_of: str | None = None
@@ -40,6 +41,7 @@ class SubjectSummary(Struct):
         assert state.at is not None
         self.at, self.policy = state.at, policy
         self.symptoms = [finding.text for finding in state.findings]
+        self.caveats = state.history.caveats()
         if not (signals := state.aligner.signals()) <= self.signals:
             self.signals = _shared(self.signals | signals)
         if isinstance(history := state.history, QueuePast):

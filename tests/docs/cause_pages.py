@@ -29,6 +29,8 @@ def pages():
         for cause in CAUSES:
             if cause.family is family:
                 runbooks.setdefault(cause.name, []).append(cause.runbook.strip())
+        for texts in runbooks.values():
+            texts.sort(key=len, reverse=True)  # the main one, and then what others add to it
         blocks = (block for cause, texts in runbooks.items() for block in (f"## {cause}", *texts))
         filled[FOLDER / name] = page = _filled(name, "\n\n".join(filter(None, blocks)))
         links = ", ".join(f"[`{cause}`]({name}#{cause})" for cause in runbooks)

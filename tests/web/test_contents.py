@@ -11,7 +11,7 @@ from stallwatch.schemas.policy import Mute, Rule
 from stallwatch.schemas.records import Form, Subject
 from stallwatch.tuning.score import Label, score
 from stallwatch.web import report as reporting
-from stallwatch.web.charts import CHARTS
+from stallwatch.web.catalogue import charts
 from stallwatch.web.report import render
 from stallwatch.web.thinning import thin
 from stallwatch.web.traces import Traces
@@ -73,7 +73,7 @@ def test_every_cause_that_comes_of_numbers_has_a_chart():
         "monitor_blind",
         "partner_lost",
     }
-    assert {chart for cause in CAUSES for chart in cause.charts} <= CHARTS.keys()
+    assert set().union(*charts().proofs.values()) <= charts().drawings.keys()
 
 
 @pytest.mark.parametrize(
@@ -117,23 +117,26 @@ def test_of_too_many_incidents_pages_are_kept_and_the_rest_are_counted(monkeypat
     assert messages[0].id in [incident["id"] for incident in data["incidents"]]
 
 
-def aged(waiting):
-    """A busy queue, one of whose messages has been old for hours."""
-    ages = [sample(QUEUE, t, "oldest_age", max(0, t - HOUR)) for t in range(60, 4 * HOUR, 60)]
-    depths = [sample(QUEUE, t, "waiting", waiting) for t in range(60, 4 * HOUR, 60)]
-    return healthy("mail", 240, without=["oldest_age", "waiting"]) + ages + depths
-
-
-@pytest.mark.parametrize(
-    ("waiting", "reason"),
-    [(0, "nothing was waiting to be picked up"), (3, "One old message is no backlog")],
-)
-def test_an_age_that_is_over_the_objective_for_hours_has_its_real_reason(waiting, reason):
-    html = report(aged(waiting))
-    (given,) = subject_of(html, "mail")["reasons"]
+def reasons_for_old_message(waiting):
+    """A busy queue, one of whose messages grows old for an hour and a half."""
+    times = range(60, 150 * MINUTE, 60)
+    records = healthy("mail", 149, without=["oldest_age", "waiting"])
+    records += [sample(QUEUE, t, "oldest_age", max(0, t - HOUR)) for t in times]
+    html = report(records + [sample(QUEUE, t, "waiting", waiting) for t in times])
     assert data_of(html)["pages"] == 0
-    assert '"Oldest work" was past "Objective" for 2.9 h' in given
-    assert reason in given
+    return subject_of(html, "mail")["reasons"]
+
+
+def test_an_old_message_among_few_is_explained_as_no_backlog():
+    (reason,) = reasons_for_old_message(waiting=3)
+    assert '"Oldest work" was past "Objective" for 84 min' in reason
+    assert "One old message is no backlog" in reason
+
+
+def test_a_great_age_with_nothing_waiting_is_explained_as_that_and_as_doubted():
+    doubted, held_back = reasons_for_old_message(waiting=0)
+    assert "The oldest age reads" in doubted
+    assert "nothing was waiting to be picked up" in held_back
 
 
 def test_a_missed_fault_is_explained_by_its_own_time_and_not_by_a_later_fault():
