@@ -27,7 +27,7 @@ CAUSE = CauseSpec(
     name="workers_stuck",
     family=Family.QUEUE,
     diagnose=diagnose,
-    charts=("waiting",),
+    charts=("backlog",),
     runbook="""
 MSK reports no lag for a group that is rebalancing. So an active group whose lag is missing for five
 minutes, while MSK reports its brokers or other groups, is stuck. Find the member that keeps leaving.

@@ -50,7 +50,7 @@ WHILE_STUCK = CauseSpec(
     family=Family.QUEUE,
     detectors=(detect_records_lost,),
     diagnose=lambda case: _diagnose(case, is_stuck=True),
-    charts=("waiting",),
+    charts=("backlog",),
     runbook="""
 It is critical at once when retention drops records that were waiting on a partition whose commits
 have stopped. That needs the log's oldest offset. Raise the retention first.
@@ -61,7 +61,7 @@ WHILE_BEHIND = CauseSpec(
     family=Family.QUEUE,
     detectors=(detect_records_lost,),
     diagnose=lambda case: _diagnose(case, is_stuck=False),
-    charts=("waiting",),
+    charts=("backlog",),
     runbook="""
 It is critical at once when retention overtakes a consumer group that is still reading. That needs
 the log's oldest offset. Raise the retention first.
