@@ -4,7 +4,6 @@ import signal
 
 import click
 
-from lab.bench import EXPERIMENTS, Bench
 from lab.experiments import (  # noqa: F401 (they register)
     brokers,
     consumers,
@@ -16,6 +15,7 @@ from lab.experiments import (  # noqa: F401 (they register)
 from lab.labels import write_label
 from lab.pack import pack
 from lab.score import report
+from lab.testbed import EXPERIMENTS, Testbed
 from rigs.process import Unavailable
 
 NAME = click.Choice(EXPERIMENTS)
@@ -36,14 +36,14 @@ def run(name: str | None) -> None:
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     try:
-        with Bench(name) as bench:
-            bench.say("starting; this takes 12 to 35 minutes")
-            EXPERIMENTS[name](bench)
+        with Testbed(name) as testbed:
+            testbed.say("starting; this takes 12 to 35 minutes")
+            EXPERIMENTS[name](testbed)
     except Unavailable as missing:
         raise click.ClickException(str(missing)) from None
-    write_label(bench.folder / "labels.csv", bench.label)
+    write_label(testbed.folder / "labels.csv", testbed.label)
     pack(name)
-    bench.say("recorded")
+    testbed.say("recorded")
 
 
 @lab.command("pack")

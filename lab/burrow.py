@@ -3,7 +3,7 @@
 import json
 import time
 
-from lab.bench import SCRAPE, Bench
+from lab.testbed import SCRAPE, Testbed
 from rigs.jars import jars, java
 from rigs.kafka import Cluster
 from rigs.process import HOST, Process, answers, fetch, free_port, program, scratch
@@ -33,23 +33,25 @@ address = "{host}:{port}"
 """
 
 
-def watch_with_burrow(bench: Bench, cluster: Cluster, group: str) -> None:
-    folder, zookeeper, port = bench.start(scratch("burrow")), free_port(), free_port()
+def watch_with_burrow(testbed: Testbed, cluster: Cluster, group: str) -> None:
+    folder, zookeeper, port = testbed.start(scratch("burrow")), free_port(), free_port()
     (folder / "zoo.cfg").write_text(
         f"dataDir={folder}\nclientPortAddress={HOST}\nclientPort={zookeeper}\n"
         "admin.enableServer=false\n"
     )
     server = [*java(jars(KAFKA_FOR_BURROW)), "org.apache.zookeeper.server.ZooKeeperServerMain"]
     log = folder / "zoo.log"  # its port opens before it serves; this line comes after
-    bench.start(Process([*server, "zoo.cfg"], log, lambda: "checkIntervalMs" in log.read_text()))
+    testbed.start(Process([*server, "zoo.cfg"], log, lambda: "checkIntervalMs" in log.read_text()))
 
     brokers = json.dumps(cluster.bootstrap.split(","))
     config = CONFIG.format(host=HOST, zookeeper=zookeeper, brokers=brokers, port=port)
     (folder / "burrow.toml").write_text(config)
     url = f"http://{HOST}:{port}/v3/kafka/lab/consumer/{group}/lag"
-    bench.start(Process([program("Burrow", "burrow")], folder / "burrow.log", lambda: answers(url)))
+    testbed.start(
+        Process([program("Burrow", "burrow")], folder / "burrow.log", lambda: answers(url))
+    )
 
     def ask() -> None:
-        bench.capture("burrow.jsonl", ts=time.time(), **json.loads(fetch(url))["status"])
+        testbed.capture("burrow.jsonl", ts=time.time(), **json.loads(fetch(url))["status"])
 
-    bench.every(SCRAPE, ask)
+    testbed.every(SCRAPE, ask)

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
-from lab.bench import CLUSTER, SCRAPE, Bench
+from lab.testbed import CLUSTER, SCRAPE, Testbed
 from rigs.process import fetch
 
 # The MBeans of each measurement. `name` prefixes a field, and `request` becomes a tag.
@@ -18,7 +18,7 @@ MEASUREMENTS = {
 KEPT_ATTRIBUTES = ("Value", "Count", "OneMinuteRate", "Mean", "99thPercentile")
 
 
-def watch_with_jolokia(bench: Bench, broker: str, url: str) -> None:
+def watch_with_jolokia(testbed: Testbed, broker: str, url: str) -> None:
     request = json.dumps([{"type": "read", "mbean": mbean} for mbean in MEASUREMENTS]).encode()
 
     def once() -> None:
@@ -27,9 +27,9 @@ def watch_with_jolokia(bench: Bench, broker: str, url: str) -> None:
             answers = json.loads(fetch(url, request))
         except OSError:
             return  # Telegraf, too, writes nothing for an agent that does not answer
-        bench.capture("jolokia.jsonl", ts=ts, broker=broker, answers=answers)
+        testbed.capture("jolokia.jsonl", ts=ts, broker=broker, answers=answers)
 
-    bench.every(SCRAPE, once)
+    testbed.every(SCRAPE, once)
 
 
 def telegraf_lines(capture: dict) -> Iterator[dict]:

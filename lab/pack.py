@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from backports import zstd
 from prometheus_client.parser import text_string_to_metric_families
 
-from lab.bench import CLUSTER, RAW
 from lab.jolokia import telegraf_lines
 from lab.labels import stamp
 from lab.recording import Recording, json_lines
+from lab.testbed import CLUSTER, RAW
 
 # Chosen by subject, not by what stallwatch makes of them, and the same for every experiment.
 KEPT_FAMILIES = re.compile(

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from lab.bench import SCRAPE
 from lab.labels import epoch
 from lab.recording import Recording, json_lines
 from lab.rule_sets import Rule
+from lab.testbed import SCRAPE
 from rigs.process import fetch
 from rigs.prometheus import prometheus
 

@@ -27,8 +27,8 @@ def test_a_consumer_at_its_prefetch_and_a_memory_alarm(start_rig):
             return told == [10, 6, 3, 1] and limits[-1] == 10_000_000
 
         for url in (f"{broker.management_url}?vhost=shop&", f"{broker.metrics_url}/per-object?"):
-            with following(f"{url}interval=1") as watch:
-                watch.until(lambda: tells_it(watch.records))
+            with following(f"{url}interval=1") as follower:
+                follower.until(lambda: tells_it(follower.records))
     assert latest(history(broker.management_url), "rabbit@localhost", "memory_alarm") == 1
     with pytest.raises(UserError, match="refused the login"):
         history(broker.management_url.replace(":guest@", ":wrong@"))
@@ -47,6 +47,6 @@ def test_a_monitoring_account_sees_for_how_long_a_consumer_has_held_its_prefetch
             mail.put("second")
             mail.get()
         url = broker.management_url.replace("guest:guest", "watcher:pw")
-        with following(f"{url}?interval=1") as watch:
-            watch.until(lambda: (latest(watch.records, "mail", "longest_run") or 0) > 2)
-    assert latest(watch.records, "rabbit@localhost", "memory_alarm") == 0
+        with following(f"{url}?interval=1") as follower:
+            follower.until(lambda: (latest(follower.records, "mail", "longest_run") or 0) > 2)
+    assert latest(follower.records, "rabbit@localhost", "memory_alarm") == 0

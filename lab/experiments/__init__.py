@@ -1,1 +1,1 @@
-"""One module for each system. An experiment is a function that takes a `Bench`."""
+"""One module for each system. An experiment is a function that takes a `Testbed`."""

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 from confluent_kafka import Consumer, Producer
 
-from lab.bench import CLUSTER, FAULT, Bench, experiment
 from lab.jolokia import watch_with_jolokia
 from lab.slow_link import Links
+from lab.testbed import CLUSTER, FAULT, Testbed, experiment
 from rigs.kafka import BOTH_ROLES, Cluster, Node, kafka_cluster
 from rigs.process import fetch, wait_until
 
@@ -22,15 +22,15 @@ def name(node: Node) -> str:
     return f"kafka-{node.id}"
 
 
-def start_cluster(bench: Bench, roles: Sequence[str] = COMBINED, **options) -> Cluster:
-    cluster = bench.start(kafka_cluster(roles, **options))
+def start_cluster(testbed: Testbed, roles: Sequence[str] = COMBINED, **options) -> Cluster:
+    cluster = testbed.start(kafka_cluster(roles, **options))
     safe = {"min.insync.replicas": "2"}
     cluster.create_topic(TOPIC, PARTITIONS, replication_factor=3, config=safe)
     return cluster
 
 
 def produce(
-    bench: Bench,
+    testbed: Testbed,
     cluster: Cluster,
     topic: str = TOPIC,
     partitions: int = PARTITIONS,
@@ -44,22 +44,22 @@ def produce(
             producer.produce(topic, random.randbytes(500), partition=random.randrange(partitions))
         producer.poll(0)
 
-    bench.every(1, send)
+    testbed.every(1, send)
     return producer
 
 
-def watch(bench: Bench, cluster: Cluster) -> None:
+def watch(testbed: Testbed, cluster: Cluster) -> None:
     for node in cluster.nodes:
-        bench.scrape("kafka", f"{name(node)}:9404", node.metrics_url)
+        testbed.scrape("kafka", f"{name(node)}:9404", node.metrics_url)
 
 
-def busy_cluster(bench: Bench, roles: Sequence[str] = COMBINED, **options) -> Cluster:
-    cluster = start_cluster(bench, roles, **options)
-    produce(bench, cluster)
+def busy_cluster(testbed: Testbed, roles: Sequence[str] = COMBINED, **options) -> Cluster:
+    cluster = start_cluster(testbed, roles, **options)
+    produce(testbed, cluster)
     reader = Consumer({"bootstrap.servers": cluster.bootstrap, "group.id": "audit", "log_level": 0})
     reader.subscribe([TOPIC])
-    bench.every(1, lambda: reader.consume(10_000, timeout=0))
-    watch(bench, cluster)
+    testbed.every(1, lambda: reader.consume(10_000, timeout=0))
+    watch(testbed, cluster)
     return cluster
 
 
@@ -68,55 +68,55 @@ def active_controller(cluster: Cluster) -> Node:
     return next(node for node in cluster.nodes if active.search(fetch(node.metrics_url)))
 
 
-def kill_for_a_while(bench: Bench, *nodes: Node, seconds: float = FAULT) -> None:
+def kill_for_a_while(testbed: Testbed, *nodes: Node, seconds: float = FAULT) -> None:
     for node in nodes:
         node.kill()
-    bench.wait(seconds)
+    testbed.wait(seconds)
     for node in nodes:
         node.start()
 
 
 @experiment
-def kafka_broker_killed(bench: Bench) -> None:
+def kafka_broker_killed(testbed: Testbed) -> None:
     """One broker gets SIGKILL."""
-    victim = busy_cluster(bench).nodes[1]
-    with bench.fault(CLUSTER, "broker_down", name(victim)):
-        kill_for_a_while(bench, victim)
+    victim = busy_cluster(testbed).nodes[1]
+    with testbed.fault(CLUSTER, "broker_down", name(victim)):
+        kill_for_a_while(testbed, victim)
 
 
 @experiment
-def kafka_broker_frozen_jolokia(bench: Bench) -> None:
+def kafka_broker_frozen_jolokia(testbed: Testbed) -> None:
     """One broker gets SIGSTOP, so its connections stay open. Recorded through Jolokia."""
-    cluster = busy_cluster(bench, jolokia=True)
+    cluster = busy_cluster(testbed, jolokia=True)
     for node in cluster.nodes:
-        watch_with_jolokia(bench, name(node), node.jolokia_url)
+        watch_with_jolokia(testbed, name(node), node.jolokia_url)
     victim = cluster.nodes[0]
-    with bench.fault(CLUSTER, "broker_down", name(victim)):
+    with testbed.fault(CLUSTER, "broker_down", name(victim)):
         victim.send(signal.SIGSTOP)
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         victim.send(signal.SIGCONT)
 
 
 @experiment
-def kafka_follower_slow(bench: Bench) -> None:
+def kafka_follower_slow(testbed: Testbed) -> None:
     """One broker stays registered, but its replication link carries less than is produced."""
-    links = bench.start(Links())
-    follower = busy_cluster(bench, peer_port=links.relay).nodes[2]
-    with bench.fault(CLUSTER, "replica_lagging", name(follower)):
+    links = testbed.start(Links())
+    follower = busy_cluster(testbed, peer_port=links.relay).nodes[2]
+    with testbed.fault(CLUSTER, "replica_lagging", name(follower)):
         links.slow_follower = follower.id
-        bench.wait(FAULT + 150)  # it takes about two minutes to fall out of sync
+        testbed.wait(FAULT + 150)  # it takes about two minutes to fall out of sync
         links.slow_follower = None
 
 
 @experiment
-def kafka_log_dir_unusable(bench: Bench) -> None:
+def kafka_log_dir_unusable(testbed: Testbed) -> None:
     """One of a broker's two log directories is replaced by a plain file."""
-    broker = busy_cluster(bench).nodes[0]
+    broker = busy_cluster(testbed).nodes[0]
     disk = broker.log_dirs[1]
-    with bench.fault(CLUSTER, "log_dir_offline", name(broker)):
+    with testbed.fault(CLUSTER, "log_dir_offline", name(broker)):
         aside = disk.rename(disk.with_suffix(".aside"))
         disk.touch()
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         broker.stop()  # Kafka takes a directory back only at a restart
         disk.unlink()
         aside.rename(disk)
@@ -124,64 +124,64 @@ def kafka_log_dir_unusable(bench: Bench) -> None:
 
 
 @experiment
-def kafka_partitions_leaderless(bench: Bench) -> None:
+def kafka_partitions_leaderless(testbed: Testbed) -> None:
     """A broker is killed that holds the only copy of two partitions."""
-    cluster = busy_cluster(bench)
+    cluster = busy_cluster(testbed)
     cluster.create_topic("clicks", 6, replica_assignment=[[1], [2], [3]] * 2)
-    produce(bench, cluster, "clicks")
+    produce(testbed, cluster, "clicks")
     victim = cluster.nodes[2]
-    with bench.fault(CLUSTER, "partitions_offline", name(victim)):
-        kill_for_a_while(bench, victim)
+    with testbed.fault(CLUSTER, "partitions_offline", name(victim)):
+        kill_for_a_while(testbed, victim)
 
 
 @experiment
-def kafka_unclean_election(bench: Bench) -> None:
+def kafka_unclean_election(testbed: Testbed) -> None:
     """A leader is killed just after its only follower fell out of sync, and the follower wins."""
-    links = bench.start(Links())
-    cluster = busy_cluster(bench, peer_port=links.relay)
+    links = testbed.start(Links())
+    cluster = busy_cluster(testbed, peer_port=links.relay)
     _, leader, follower = cluster.nodes
     risky = {"unclean.leader.election.enable": "true"}
     cluster.create_topic("clicks", 1, replica_assignment=[[leader.id, follower.id]], config=risky)
-    produce(bench, cluster, "clicks", partitions=1)
+    produce(testbed, cluster, "clicks", partitions=1)
     admin = cluster.admin()
 
     def in_sync() -> list[int]:
         return admin.list_topics("clicks", timeout=30).topics["clicks"].partitions[0].isrs
 
-    with bench.fault(CLUSTER, "unclean_election"):
+    with testbed.fault(CLUSTER, "unclean_election"):
         links.slow_follower = follower.id
         wait_until(lambda: in_sync() == [leader.id], "the follower to fall behind", FAULT)
         leader.kill()
         links.slow_follower = None
-        bench.wait(45)
+        testbed.wait(45)
         leader.start()
 
 
 @experiment
-def kafka_quorum_lost(bench: Bench) -> None:
+def kafka_quorum_lost(testbed: Testbed) -> None:
     """Two of three dedicated controllers are killed. The brokers stay up."""
-    cluster = busy_cluster(bench, SEPARATE)
-    with bench.fault(CLUSTER, "no_controller"):
+    cluster = busy_cluster(testbed, SEPARATE)
+    with testbed.fault(CLUSTER, "no_controller"):
         active = active_controller(cluster)
         standby = next(node for node in cluster.nodes[3:] if node is not active)
-        kill_for_a_while(bench, active, standby)
+        kill_for_a_while(testbed, active, standby)
 
 
 @experiment
-def kafka_rolling_restart(bench: Bench) -> None:
+def kafka_rolling_restart(testbed: Testbed) -> None:
     """Each broker in turn shuts down cleanly, is away for a minute, and gets one to catch up."""
-    cluster = busy_cluster(bench)
-    with bench.harmless():
+    cluster = busy_cluster(testbed)
+    with testbed.harmless():
         for node in cluster.nodes:
             node.stop()
-            bench.wait(60)
+            testbed.wait(60)
             node.start()
-            bench.wait(60)
+            testbed.wait(60)
 
 
 @experiment
-def kafka_controller_failover(bench: Bench) -> None:
+def kafka_controller_failover(testbed: Testbed) -> None:
     """The active one of three dedicated controllers is killed, and is back in a minute."""
-    cluster = busy_cluster(bench, SEPARATE)
-    with bench.harmless():
-        kill_for_a_while(bench, active_controller(cluster), seconds=60)
+    cluster = busy_cluster(testbed, SEPARATE)
+    with testbed.harmless():
+        kill_for_a_while(testbed, active_controller(cluster), seconds=60)

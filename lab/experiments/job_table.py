@@ -6,7 +6,7 @@ from typing import Any
 
 import psycopg
 
-from lab.bench import CLUSTER, FAULT, Bench, experiment
+from lab.testbed import CLUSTER, FAULT, Testbed, experiment
 from rigs.databases import postgres
 from rigs.process import HOST, Process, answers, free_port, wait_until
 
@@ -26,9 +26,9 @@ CREATE INDEX ON jobs (run_at) WHERE started_at IS NULL;
 class Table:
     """Gets `rate` jobs a second that hold a connection for `seconds` on average."""
 
-    def __init__(self, bench: Bench, rate: int = 3, seconds: float = 1, **worker: Any) -> None:
-        self.bench, self.url, self.port = bench, bench.start(postgres()).url, free_port()
-        self.db = bench.start(psycopg.connect(self.url, autocommit=True))
+    def __init__(self, testbed: Testbed, rate: int = 3, seconds: float = 1, **worker: Any) -> None:
+        self.testbed, self.url, self.port = testbed, testbed.start(postgres()).url, free_port()
+        self.db = testbed.start(psycopg.connect(self.url, autocommit=True))
         self.db.execute(SCHEMA)
         self.worker = self.start_worker(**worker)
 
@@ -36,11 +36,11 @@ class Table:
             for _ in range(random.randint(0, 2 * rate)):
                 self.add(random.choice(KINDS), seconds * random.uniform(0.4, 1.6))
 
-        bench.every(1, arrivals)
+        testbed.every(1, arrivals)
         metrics = f"http://{HOST}:{self.port}/metrics"
         wait_until(lambda: answers(metrics), "the worker")
-        bench.scrape("worker", "worker-1:9394", metrics)
-        bench.record(f"{self.url}?registry=job_kinds&cluster={CLUSTER}")
+        testbed.scrape("worker", "worker-1:9394", metrics)
+        testbed.record(f"{self.url}?registry=job_kinds&cluster={CLUSTER}")
 
     def add(self, kind: str, seconds: float, later: float = 0, time_limit: float | None = None):
         query = (
@@ -52,7 +52,7 @@ class Table:
     def start_worker(self, **options: Any) -> Process:
         usual = {"name": "worker-1", "kinds": KINDS, "threads": 10, "pool": 10}
         where = {"url": self.url, "metrics_port": self.port}
-        return self.bench.worker("table_worker.rb", json.dumps(usual | where | options))
+        return self.testbed.worker("table_worker.rb", json.dumps(usual | where | options))
 
     def deploy(self, **options: Any) -> None:
         self.worker.stop()
@@ -60,52 +60,52 @@ class Table:
 
 
 @experiment
-def table_poison_row(bench: Bench) -> None:
+def table_poison_row(testbed: Testbed) -> None:
     """A single-threaded worker goes on claiming rows while it retries one that times out."""
-    table = Table(bench, rate=2, seconds=0.1, threads=1, claim_ahead=True)
-    with bench.fault(QUEUE, "poison_job") as label:
+    table = Table(testbed, rate=2, seconds=0.1, threads=1, claim_ahead=True)
+    with testbed.fault(QUEUE, "poison_job") as label:
         label.culprit = str(table.add("SyncAccount", seconds=3600, time_limit=30))
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         table.db.execute("UPDATE jobs SET cancelled_at = now() WHERE id = %s", [label.culprit])
 
 
 @experiment
-def table_unregistered_kind(bench: Bench) -> None:
+def table_unregistered_kind(testbed: Testbed) -> None:
     """A new kind is queued every 20 s before any worker knows it."""
-    table, kind = Table(bench), "ExportLedger"
-    with bench.fault(QUEUE, "unregistered_kind", kind):
-        bench.every(20, lambda: table.add(kind, seconds=2))
-        bench.wait(FAULT)
+    table, kind = Table(testbed), "ExportLedger"
+    with testbed.fault(QUEUE, "unregistered_kind", kind):
+        testbed.every(20, lambda: table.add(kind, seconds=2))
+        testbed.wait(FAULT)
         table.deploy(kinds=[*KINDS, kind])
 
 
 @experiment
-def table_pool_too_small(bench: Bench) -> None:
+def table_pool_too_small(testbed: Testbed) -> None:
     """A deploy leaves ten threads with two connections, where the load needs three."""
-    table = Table(bench)
-    with bench.fault("primary", "pool_exhausted"):
+    table = Table(testbed)
+    with testbed.fault("primary", "pool_exhausted"):
         table.deploy(pool=2)
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         table.deploy()
 
 
 @experiment
-def table_long_jobs(bench: Bench) -> None:
+def table_long_jobs(testbed: Testbed) -> None:
     """Four of ten threads take jobs of 7 minutes, among jobs of a second."""
-    table = Table(bench, kinds=[*KINDS, "ExportLedger"])
-    with bench.harmless():
+    table = Table(testbed, kinds=[*KINDS, "ExportLedger"])
+    with testbed.harmless():
         for _ in range(4):
             table.add("ExportLedger", seconds=420)
-        bench.wait(420)
+        testbed.wait(420)
 
 
 @experiment
-def table_scheduled_rows(bench: Bench) -> None:
+def table_scheduled_rows(testbed: Testbed) -> None:
     """300 rows are queued to run 7 to 9 minutes later, and 500 to run the next day."""
-    table = Table(bench)
-    with bench.harmless():
+    table = Table(testbed)
+    with testbed.harmless():
         for _ in range(300):
             table.add("SendReceipt", seconds=1, later=random.uniform(420, 540))
         for _ in range(500):
             table.add("SendReceipt", seconds=1, later=86_400)
-        bench.wait(540)
+        testbed.wait(540)

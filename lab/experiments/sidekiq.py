@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from lab.bench import CLUSTER, FAULT, SCRAPE, WORKERS, Bench, experiment
+from lab.testbed import CLUSTER, FAULT, SCRAPE, WORKERS, Testbed, experiment
 from rigs.databases import redis
 from rigs.process import HOST, Process, free_port
 from rigs.sidekiq import sidekiq
@@ -18,16 +18,18 @@ MEMORY_LIMIT = 300 << 20
 
 
 class App:
-    def __init__(self, bench: Bench, queues: Sequence[str] = (QUEUE,), processes: int = 2) -> None:
-        self.bench = bench
-        self.rig = bench.start(sidekiq(bench.start(redis()).url, WORKERS / "jobs.rb"))
+    def __init__(
+        self, testbed: Testbed, queues: Sequence[str] = (QUEUE,), processes: int = 2
+    ) -> None:
+        self.testbed = testbed
+        self.rig = testbed.start(sidekiq(testbed.start(redis()).url, WORKERS / "jobs.rb"))
         self.workers = [self.rig.worker(queues, 6 // processes) for _ in range(processes)]
-        bench.record(f"{self.rig.redis_url}?cluster={CLUSTER}")
+        testbed.record(f"{self.rig.redis_url}?cluster={CLUSTER}")
 
     def load(
         self, rate: float = 4, job: str = "SendReceipt", *args: object, queue=QUEUE
     ) -> Process:
-        return self.bench.worker("enqueue.rb", self.rig.redis_url, job, queue, rate, *args)
+        return self.testbed.worker("enqueue.rb", self.rig.redis_url, job, queue, rate, *args)
 
     def switch(self, name: str, on: bool) -> None:
         command = f"set('lab:{name}', 1)" if on else f"del('lab:{name}')"
@@ -36,36 +38,36 @@ class App:
     def restart(self, away: float = 0) -> None:
         for worker in self.workers:
             worker.stop()
-        self.bench.wait(away)
+        self.testbed.wait(away)
         for worker in self.workers:
             worker.start()
 
 
 @experiment
-def sidekiq_workers_killed(bench: Bench) -> None:
+def sidekiq_workers_killed(testbed: Testbed) -> None:
     """Every process gets SIGKILL."""
-    app = App(bench)
+    app = App(testbed)
     app.load()
-    with bench.fault(QUEUE, "consumers_stopped"):
+    with testbed.fault(QUEUE, "consumers_stopped"):
         for worker in app.workers:
             worker.kill()
         app.restart(away=FAULT)
 
 
 @experiment
-def sidekiq_left_quiet(bench: Bench) -> None:
+def sidekiq_left_quiet(testbed: Testbed) -> None:
     """A deploy quiets every process and then stalls."""
-    app = App(bench)
+    app = App(testbed)
     app.load()
-    with bench.fault(QUEUE, "consumers_stopped"):
+    with testbed.fault(QUEUE, "consumers_stopped"):
         for worker in app.workers:
             worker.send(signal.SIGTSTP)
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         app.restart()
 
 
 @experiment
-def sidekiq_threads_blocked(bench: Bench) -> None:
+def sidekiq_threads_blocked(testbed: Testbed) -> None:
     """A service that one job in four calls accepts connections and stops answering."""
     answering, port = threading.Event(), free_port()
 
@@ -74,60 +76,60 @@ def sidekiq_threads_blocked(bench: Bench) -> None:
             answering.wait()
             self.wfile.write(b"charged\n")
 
-    server = bench.start(socketserver.ThreadingTCPServer((HOST, port), Gateway))
+    server = testbed.start(socketserver.ThreadingTCPServer((HOST, port), Gateway))
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    bench.callback(server.shutdown)
-    bench.callback(answering.set)
+    testbed.callback(server.shutdown)
+    testbed.callback(answering.set)
     answering.set()
-    app = App(bench)
+    app = App(testbed)
     app.load(3)
     app.load(1, "ChargeCard", port)
-    with bench.fault(QUEUE, "workers_stuck"):
+    with testbed.fault(QUEUE, "workers_stuck"):
         answering.clear()
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         answering.set()
 
 
 @experiment
-def sidekiq_overload(bench: Bench) -> None:
+def sidekiq_overload(testbed: Testbed) -> None:
     """Arrivals rise to twice the capacity, until more threads are started."""
-    app = App(bench)
+    app = App(testbed)
     app.load()
-    with bench.fault(QUEUE, "under_capacity"):
+    with testbed.fault(QUEUE, "under_capacity"):
         app.load(20)
-        bench.wait(600)  # until the wait is about the objective
+        testbed.wait(600)  # until the wait is about the objective
         app.rig.worker(threads=25)
 
 
 @experiment
-def sidekiq_class_raises(bench: Bench) -> None:
+def sidekiq_class_raises(testbed: Testbed) -> None:
     """A class that makes up a quarter of the jobs raises every time, until it is fixed."""
-    app = App(bench)
+    app = App(testbed)
     app.load(3)
     app.load(1, "SyncAccount")
-    with bench.fault(QUEUE, "processing_failures", "SyncAccount"):
+    with testbed.fault(QUEUE, "processing_failures", "SyncAccount"):
         app.switch("broken", True)
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         app.switch("broken", False)
 
 
 @experiment
-def sidekiq_low_queue_starved(bench: Bench) -> None:
+def sidekiq_low_queue_starved(testbed: Testbed) -> None:
     """Queues are served in strict order, and the first gets just enough to fill every thread."""
-    app = App(bench, queues=("critical", "low"))
+    app = App(testbed, queues=("critical", "low"))
     app.load(3, queue="critical")
     app.load(1, queue="low")
-    with bench.fault("low", "queue_starved", "critical"):
+    with testbed.fault("low", "queue_starved", "critical"):
         app.rig.push("SendReceipt", queue="critical", count=100)
         rush = app.load(9.5, queue="critical")
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         rush.kill()
 
 
 @experiment
-def sidekiq_memory_leak(bench: Bench) -> None:
+def sidekiq_memory_leak(testbed: Testbed) -> None:
     """A job leaks until its process is killed at a limit, and comes back with the leak fixed."""
-    app = App(bench, processes=1)
+    app = App(testbed, processes=1)
     app.load(4, "BuildReport")
     (worker,) = app.workers
 
@@ -142,14 +144,14 @@ def sidekiq_memory_leak(bench: Bench) -> None:
     def state_the_limit() -> None:  # Sidekiq's heartbeat holds the memory, but knows no limit
         about = {"system": "worker", "cluster": CLUSTER, "entity": current}
         sample = {"metric": "memory_limit_bytes", "value": MEMORY_LIMIT}
-        bench.capture("samples.jsonl", ts=time.time(), **about, **sample)
+        testbed.capture("samples.jsonl", ts=time.time(), **about, **sample)
 
     current = identity()
-    bench.every(SCRAPE, state_the_limit)
-    with bench.fault(current, "memory_cliff"):
+    testbed.every(SCRAPE, state_the_limit)
+    with testbed.fault(current, "memory_cliff"):
         app.switch("leaking", True)
         while resident() < MEMORY_LIMIT:
-            bench.wait(1)
+            testbed.wait(1)
         worker.kill()
         app.switch("leaking", False)
         worker.start()
@@ -157,22 +159,22 @@ def sidekiq_memory_leak(bench: Bench) -> None:
 
 
 @experiment
-def sidekiq_restart(bench: Bench) -> None:
+def sidekiq_restart(testbed: Testbed) -> None:
     """A deploy quiets every process, stops it, and starts the new ones 45 s later."""
-    app = App(bench)
+    app = App(testbed)
     app.load()
-    with bench.harmless():
+    with testbed.harmless():
         for worker in app.workers:
             worker.send(signal.SIGTSTP)
-        bench.wait(20)
+        testbed.wait(20)
         app.restart(away=45)
 
 
 @experiment
-def sidekiq_burst(bench: Bench) -> None:
+def sidekiq_burst(testbed: Testbed) -> None:
     """1,500 jobs come at once, and the last of them waits about two minutes."""
-    app = App(bench)
+    app = App(testbed)
     app.load()
-    with bench.harmless():
+    with testbed.harmless():
         app.rig.push("SendReceipt", count=1500)
-        bench.wait(200)
+        testbed.wait(200)

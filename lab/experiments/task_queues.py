@@ -4,7 +4,7 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lab.bench import CLUSTER, EXPERIMENTS, FAULT, RAW, Bench, experiment
+from lab.testbed import CLUSTER, EXPERIMENTS, FAULT, RAW, Testbed, experiment
 from rigs.databases import redis
 from rigs.job_apps import App, job_app
 from rigs.process import HOST, Process, free_port, listening, program
@@ -20,86 +20,86 @@ class Shop:
     worker: Process
 
 
-def on_redis(library: str, rate: float = RATE) -> Callable[[Bench], Shop]:
-    def start(bench: Bench) -> Shop:
-        url = bench.start(redis()).url
-        app = bench.start(job_app(library, url))
+def on_redis(library: str, rate: float = RATE) -> Callable[[Testbed], Shop]:
+    def start(testbed: Testbed) -> Shop:
+        url = testbed.start(redis()).url
+        app = testbed.start(job_app(library, url))
         shop = Shop(app, app.worker(QUEUE))
         app.load(QUEUE, rate)
-        bench.wait(10)
-        bench.record(f"{url}?cluster={CLUSTER}")
+        testbed.wait(10)
+        testbed.record(f"{url}?cluster={CLUSTER}")
         return shop
 
     return start
 
 
-def on_rabbitmq(bench: Bench, broker: RabbitMQ | None = None) -> Shop:
-    broker = broker or bench.start(rabbitmq())
-    app = bench.start(job_app("celery", broker.amqp_url))
+def on_rabbitmq(testbed: Testbed, broker: RabbitMQ | None = None) -> Shop:
+    broker = broker or testbed.start(rabbitmq())
+    app = testbed.start(job_app("celery", broker.amqp_url))
     shop = Shop(app, app.worker(QUEUE))
     app.load(QUEUE, RATE)
-    bench.record(f"{broker.management_url}?cluster={CLUSTER}")
+    testbed.record(f"{broker.management_url}?cluster={CLUSTER}")
     return shop
 
 
-def with_exporter(bench: Bench) -> Shop:
+def with_exporter(testbed: Testbed) -> Shop:
     """Celery acknowledges a task that fails, so the broker alone cannot see one."""
-    broker, port = bench.start(rabbitmq()), free_port()
+    broker, port = testbed.start(rabbitmq()), free_port()
     command = [program("python", "make lab", EXPORTER), "-c", "from src.cli import cli; cli()"]
     command += ["--broker-url", broker.amqp_url, "--host", HOST, "--port", str(port)]
-    bench.start(Process(command, bench.folder / "exporter.log", lambda: listening(port)))
-    shop = on_rabbitmq(bench, broker)
-    bench.scrape("celery", "celery-exporter:9808", f"http://{HOST}:{port}/metrics")
+    testbed.start(Process(command, testbed.folder / "exporter.log", lambda: listening(port)))
+    shop = on_rabbitmq(testbed, broker)
+    testbed.scrape("celery", "celery-exporter:9808", f"http://{HOST}:{port}/metrics")
     return shop
 
 
-def worker_killed(bench: Bench, shop: Shop) -> None:
+def worker_killed(testbed: Testbed, shop: Shop) -> None:
     """The worker gets SIGKILL."""
-    with bench.fault(QUEUE, "consumers_stopped"):
+    with testbed.fault(QUEUE, "consumers_stopped"):
         shop.worker.kill()
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         shop.worker.start()
 
 
-def worker_frozen(bench: Bench, shop: Shop) -> None:
+def worker_frozen(testbed: Testbed, shop: Shop) -> None:
     """The worker gets SIGSTOP, and keeps its connections."""
-    with bench.fault(QUEUE, "workers_stuck"):
+    with testbed.fault(QUEUE, "workers_stuck"):
         shop.worker.send(signal.SIGSTOP)
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         shop.worker.send(signal.SIGCONT)
 
 
-def jobs_hang(bench: Bench, shop: Shop) -> None:
+def jobs_hang(testbed: Testbed, shop: Shop) -> None:
     """Every job waits for something that does not answer."""
-    with bench.fault(QUEUE, "workers_stuck"):
+    with testbed.fault(QUEUE, "workers_stuck"):
         shop.app.switch("hang", True)
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         shop.app.switch("hang", False)
 
 
-def job_raises(bench: Bench, shop: Shop) -> None:
+def job_raises(testbed: Testbed, shop: Shop) -> None:
     """A kind that makes up a third of the jobs raises every time."""
-    with bench.fault(QUEUE, "processing_failures"):
+    with testbed.fault(QUEUE, "processing_failures"):
         shop.app.switch("fail", True)
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         shop.app.switch("fail", False)
 
 
-def deploy(bench: Bench, shop: Shop) -> None:
+def deploy(testbed: Testbed, shop: Shop) -> None:
     """The worker is shut down, and a new one starts 45 s later."""
-    with bench.harmless():
+    with testbed.harmless():
         shop.worker.stop()
-        bench.wait(45)
+        testbed.wait(45)
         shop.worker.start()
 
 
 def register(
-    system: str, start: Callable[[Bench], Shop], *faults: Callable[[Bench, Shop], None]
+    system: str, start: Callable[[Testbed], Shop], *faults: Callable[[Testbed, Shop], None]
 ) -> None:
     for fault in faults:
 
-        def run(bench: Bench, fault: Callable[[Bench, Shop], None] = fault) -> None:
-            fault(bench, start(bench))
+        def run(testbed: Testbed, fault: Callable[[Testbed, Shop], None] = fault) -> None:
+            fault(testbed, start(testbed))
 
         run.__doc__ = fault.__doc__
         EXPERIMENTS[f"{system}_{fault.__name__}"] = run
@@ -113,11 +113,11 @@ register("celery_redis", on_redis("celery"), worker_killed, jobs_hang)
 
 
 @experiment
-def rabbitmq_memory_alarm(bench: Bench) -> None:
+def rabbitmq_memory_alarm(testbed: Testbed) -> None:
     """The node's memory limit is set below what it uses, so it blocks every publisher."""
-    broker = bench.start(rabbitmq())
-    on_rabbitmq(bench, broker)
-    with bench.fault("rabbit@localhost", "publishers_blocked"):
+    broker = testbed.start(rabbitmq())
+    on_rabbitmq(testbed, broker)
+    with testbed.fault("rabbit@localhost", "publishers_blocked"):
         broker.control("set_vm_memory_high_watermark", "absolute", "50MB")
-        bench.wait(FAULT)
+        testbed.wait(FAULT)
         broker.control("set_vm_memory_high_watermark", "0.4")

@@ -24,7 +24,7 @@ class Report(Struct):
     subject: Subject
     at: float
     findings: list[Finding] = []
-    vitals: Facts = {}  # current numbers and norms; what is unknown is left out
+    vitals: Facts = {}  # current numbers and baselines; what is unknown is left out
     well: bool = False  # fresh data shows health, which is more than having no findings
     troubled_since: float | None = None  # a symptom has begun, though it may yet prove harmless
     labels: dict[str, str] = {}

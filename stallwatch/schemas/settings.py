@@ -40,7 +40,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     to: tuple[str, ...] = ()
     """Where `run` and `notify` publish when the command line names no destination."""
     state: str | None = None
-    """The directory for norms, open incidents and the place in each source. Unset, one under
+    """The directory for baselines, open incidents and the place in each source. Unset, one under
     `~/.local/state/stallwatch`."""
     workers: Annotated[int, Meta(ge=1, le=16)] = 1
     """Processes on this machine, up to 16."""

@@ -154,8 +154,8 @@ def _cluster(cluster: ClusterHistory, policy: Policy) -> Readings:
         "failed_requests": _a_minute(_worst(each for each in failures if not each.is_share)[0]),
         "disk_used": _most(disk.share for disk in disks),
         "disk_free": min((d.free_bytes for d in disks if d.free_bytes is not None), default=None),
-        "bytes_in": traffic.rate if traffic.norm.n else None,
-        "usual_bytes_in": traffic.norm.usual(),
+        "bytes_in": traffic.rate if traffic.baseline.n else None,
+        "usual_bytes_in": traffic.baseline.usual(),
     }
 
 

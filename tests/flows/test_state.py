@@ -25,7 +25,7 @@ from tests.support.product import (
 )
 
 
-def test_a_restart_carries_on_with_norms_and_open_incidents(
+def test_a_restart_carries_on_with_baselines_and_open_incidents(
     tmp_path, morning_file, morning_messages
 ):
     first_part = [record for record in morning_records() if record.ts <= START + 55 * MINUTE]

@@ -176,7 +176,7 @@ def test_a_much_larger_batch_or_a_stated_objective_still_pages():
     assert nightly((2 * HOUR, BATCH[1]), settings=configured(objective=300)) == [0, 1, 2]
 
 
-def test_a_second_fault_soon_after_the_first_is_judged_by_the_old_norm():
+def test_a_second_fault_soon_after_the_first_is_judged_by_the_old_baseline():
     slow, relief = (25 * MINUTE, USUAL.but(service=16)), (25 * MINUTE, USUAL.but(workers=20))
     messages = incidents(sqs(simulate((FAULT, USUAL), slow, relief, slow, relief)))
     assert [page.cause for page in pages(messages)] == ["slow_jobs", "slow_jobs"]

@@ -44,7 +44,7 @@ def resources(seconds, strain):
 
 @cache
 def world(family, state, hours=2):
-    """Input for one family of detectors: `idle`, `healthy`, or a run of `faulty` spells."""
+    """Input for one family of detectors: `idle`, `healthy`, or a run of `faulty` stretches."""
     seconds, faulty = hours * HOUR, state == "faulty"
 
     def strained(t):

@@ -15,7 +15,7 @@ MAIL = Subject("jobs", "test", "mail")
 
 
 @pytest.mark.parametrize("workers", ["1", "2"])
-def test_sighup_changes_policies_and_keeps_norms_and_incidents(tmp_path, service, workers):
+def test_sighup_changes_policies_and_keeps_baselines_and_incidents(tmp_path, service, workers):
     def reload(text, words):
         settings.write_text(text)
         running.process.send_signal(signal.SIGHUP)

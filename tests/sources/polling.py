@@ -21,7 +21,7 @@ def history(url, since=None, settings=DEFAULTS, tally=None):
     return [record for batch in batches for record in batch.records]
 
 
-class SubjectState:
+class Follower:
     """Holds a feed to its promise about the clock at every read."""
 
     def __init__(self, feed):
@@ -55,7 +55,7 @@ def following(url, since=None, position=None, settings=DEFAULTS):
     decoder = Decoder(settings.input, Tally())
     feed = module_for(url).follow(url, settings, decoder, since, position)
     try:
-        yield SubjectState(feed)
+        yield Follower(feed)
     finally:
         feed.close()
 

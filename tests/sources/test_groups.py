@@ -49,14 +49,16 @@ def test_offsets_lag_and_members(kafka):
     assert latest(found, group, "workers") == 0
     assert latest(found, "console-consumer-1", "workers") is None
 
-    with following(f"kafka+groups://{kafka.bootstrap}?groups={group}&interval=0.2") as watch:
+    with following(f"kafka+groups://{kafka.bootstrap}?groups={group}&interval=0.2") as follower:
         consumer.subscribe([topic])
         write(kafka, topic, 7)
-        watch.until(lambda: consumer.poll(0) is None and latest(watch.records, group, "workers"))
-        watch.polls()
+        follower.until(
+            lambda: consumer.poll(0) is None and latest(follower.records, group, "workers")
+        )
+        follower.polls()
     consumer.close()
-    assert latest(watch.records, group, "waiting", partition="0") == 7
-    assert {record.subject.name for record in watch.records} == {group, ALL_QUEUES}
+    assert latest(follower.records, group, "waiting", partition="0") == 7
+    assert {record.subject.name for record in follower.records} == {group, ALL_QUEUES}
 
 
 def test_finding_no_group_is_said(kafka):

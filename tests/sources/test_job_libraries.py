@@ -109,9 +109,9 @@ def test_a_library_is_read_with_no_mapping(library, new_database, start_rig, tmp
 )
 def test_the_job_of_a_killed_worker_stops_running(library, time_passes, new_database, start_rig):
     worker = start_rig(running_sample(library, url := new_database()))
-    with following(f"{url}?interval=0.1") as watch, psycopg.connect(url, autocommit=True) as db:
-        watch.until(lambda: fates(watch.records) == FATES[library])
+    with following(f"{url}?interval=0.1") as follower, psycopg.connect(url, autocommit=True) as db:
+        follower.until(lambda: fates(follower.records) == FATES[library])
         worker.kill()
         db.execute(time_passes.replace("EARLIER", "interval '3 min'"))
-        watch.until(lambda: "mail lost" in fates(watch.records))
-    assert "mail running" not in fates(watch.records)
+        follower.until(lambda: "mail lost" in fates(follower.records))
+    assert "mail running" not in fates(follower.records)

@@ -95,13 +95,13 @@ def test_solid_queue_keeps_starts_failures_and_blocks_in_side_tables(app):
     app.add("solid_queue_failed_executions", job_id=4, error=error, created_at=20)
     app.add("solid_queue_blocked_executions", job_id=5)
     expected = ["dead", "held", "later", "lost", "running", "succeeded", "waiting"]
-    with following(app.url, since=time.time() - 600) as watch:
-        watch.until(lambda: fates(watch.records) == [f"mail {fate}" for fate in expected])
+    with following(app.url, since=time.time() - 600) as follower:
+        follower.until(lambda: fates(follower.records) == [f"mail {fate}" for fate in expected])
         app.run("DELETE FROM solid_queue_blocked_executions")
-        watch.until(lambda: "mail held" not in fates(watch.records))
-    released = [r for r in watch.records if isinstance(r, JobEvent) and r.job == "5"][-1]
+        follower.until(lambda: "mail held" not in fates(follower.records))
+    released = [r for r in follower.records if isinstance(r, JobEvent) and r.job == "5"][-1]
     assert released.ts == pytest.approx(time.time(), abs=60)
-    assert errors(watch.records) == {"Net::ReadTimeout", "WorkerLost"}
+    assert errors(follower.records) == {"Net::ReadTimeout", "WorkerLost"}
 
 
 @postgres_only
@@ -163,8 +163,8 @@ def test_que_shows_a_running_job_by_an_advisory_lock(app):
     app.add("que_jobs", id=3, **job | {"run_at": -3600})
     app.add("que_jobs", id=4, **job | {"error_count": 16, "expired_at": 10})
     app.run("SELECT pg_advisory_lock(2)")  # the application's own, for something else
-    with following(app.url) as watch, psycopg.connect(app.server_url, autocommit=True) as locker:
-        watch.until(lambda: len(fates(watch.records)) == 4)
+    with following(app.url) as follower, psycopg.connect(app.server_url, autocommit=True) as locker:
+        follower.until(lambda: len(fates(follower.records)) == 4)
         locker.execute("INSERT INTO que_lockers VALUES (pg_backend_pid())")
         for write in (
             f"SELECT pg_advisory_lock({2**33})",
@@ -174,10 +174,10 @@ def test_que_shows_a_running_job_by_an_advisory_lock(app):
             "DELETE FROM que_jobs WHERE id > 9",
         ):
             locker.execute(write)
-            watch.polls(3)
-    assert steps(watch.records, 2**33) == ["queued", "started", "failed", "started", "succeeded"]
-    assert fates(watch.records) == ["mail dead", "mail later", "mail succeeded", "mail waiting"]
-    events = [record for record in watch.records if isinstance(record, JobEvent)]
+            follower.polls(3)
+    assert steps(follower.records, 2**33) == ["queued", "started", "failed", "started", "succeeded"]
+    assert fates(follower.records) == ["mail dead", "mail later", "mail succeeded", "mail waiting"]
+    events = [record for record in follower.records if isinstance(record, JobEvent)]
     assert {event.kind for event in events} == {"Send", "BillJob"}
     assert max(event.ts for event in events) <= time.time()
 

@@ -12,7 +12,7 @@ from stallwatch.schemas.records import Freeze, Subject
 from stallwatch.sources import polled_feed, poller
 from stallwatch.sources.polled_feed import MOST_PAGES, PolledFeed
 from stallwatch.sources.poller import Poller, read_once
-from tests.sources.polling import DEFAULTS, SubjectState
+from tests.sources.polling import DEFAULTS, Follower
 
 URL = "test://ann:hunter2@source"
 
@@ -52,15 +52,15 @@ def test_the_past_arrives_at_its_own_time_and_late_records_after_it_at_the_walls
         yield [record(start + 600), record(start - 86400), record(start + 60)]
 
     with feed_of(pages, start) as feed:
-        watch = SubjectState(feed)
-        watch.until(lambda: len(watch.batches) >= 4)
-    arrivals = [batch.arrived - start for batch in watch.batches[:4]]
+        follower = Follower(feed)
+        follower.until(lambda: len(follower.batches) >= 4)
+    arrivals = [batch.arrived - start for batch in follower.batches[:4]]
     assert arrivals == pytest.approx([0, 60, 600, 3600], abs=30)
 
 
 def test_a_record_from_the_future_moves_no_clock():
     with feed_of(lambda _: iter([[record(time.time() + 1e8)]]), time.time() - 60) as feed:
-        SubjectState(feed).polls()
+        Follower(feed).polls()
         assert feed.clock <= time.time()
 
 
@@ -94,11 +94,11 @@ def test_failures_back_off_show_no_secret_and_hold_no_clock(monkeypatch):
         yield [record(0)]
 
     with feed_of(pages) as feed:
-        watch = SubjectState(feed)
-        watch.until(lambda: feed.problem == "no route for ***")
+        follower = Follower(feed)
+        follower.until(lambda: feed.problem == "no route for ***")
         moment = time.time()
-        watch.until(lambda: feed.clock > moment)
-        watch.until(lambda: watch.records and feed.problem is None)
+        follower.until(lambda: feed.clock > moment)
+        follower.until(lambda: follower.records and feed.problem is None)
     assert tries[5] - tries[4] >= 0.02 * 2**4 * 0.75
 
 
@@ -112,18 +112,18 @@ def test_a_server_that_hangs_on_the_past_becomes_a_problem_and_lets_the_clock_go
         yield [record(moment - 600)]
 
     with feed_of(pages, moment - 3600) as feed:
-        watch = SubjectState(feed)
-        watch.until(lambda: moment < feed.clock < math.inf)
+        follower = Follower(feed)
+        follower.until(lambda: moment < feed.clock < math.inf)
         assert feed.problem == "it does not answer"
         answer.set()
-        watch.until(lambda: watch.records and feed.problem is None)
+        follower.until(lambda: follower.records and feed.problem is None)
 
 
 def test_a_stretch_that_nobody_was_watching_is_missed_input_and_not_silence(monkeypatch):
     monkeypatch.setattr(polled_feed, "READ_TIMEOUT", 0.5)
     source = scripted(lambda _: iter([[record(time.time())]]))
     with closing(PolledFeed(*source, None)) as feed:
-        SubjectState(feed).polls()
+        Follower(feed).polls()
         assert not feed.missed
         time.sleep(1)
         feed.read()

@@ -77,17 +77,17 @@ def test_following_through_an_outage(start_prometheus, exporter):
     depth, target = exporter
     depth.set(7)
     server = start_prometheus(scrape=[target])
-    with following(f"prometheus+{server.url}?interval=0.2") as watch:
-        watch.until(lambda: latest(watch.records, "mail", "waiting") == 7)
+    with following(f"prometheus+{server.url}?interval=0.2") as follower:
+        follower.until(lambda: latest(follower.records, "mail", "waiting") == 7)
         server.process.stop()
-        watch.until(lambda: watch.feed.problem)
-        assert "cannot connect" in watch.feed.problem
+        follower.until(lambda: follower.feed.problem)
+        assert "cannot connect" in follower.feed.problem
         depth.set(9)
         server.process.start()
-        watch.until(lambda: latest(watch.records, "mail", "waiting") == 9)
-        assert watch.feed.problem is None
-    assert {record.value for record in watch.records} == {7, 9}
-    assert times_of(watch.records, "mail") == sorted(set(times_of(watch.records, "mail")))
+        follower.until(lambda: latest(follower.records, "mail", "waiting") == 9)
+        assert follower.feed.problem is None
+    assert {record.value for record in follower.records} == {7, 9}
+    assert times_of(follower.records, "mail") == sorted(set(times_of(follower.records, "mail")))
 
 
 def test_samples_that_are_stored_ten_minutes_late_are_not_missed(start_prometheus):
@@ -101,8 +101,8 @@ def test_samples_that_are_stored_ten_minutes_late_are_not_missed(start_prometheu
     registry.register(Late())
     exporter, _ = start_http_server(0, "127.0.0.1", registry)
     server = start_prometheus(scrape=[f"http://127.0.0.1:{exporter.server_port}/metrics"])
-    with following(f"prometheus+{server.url}?interval=0.2") as watch:
-        watch.until(lambda: len(samples(watch.records, "orders", "oldest_age")) >= 3)
+    with following(f"prometheus+{server.url}?interval=0.2") as follower:
+        follower.until(lambda: len(samples(follower.records, "orders", "oldest_age")) >= 3)
     exporter.shutdown()
     exporter.server_close()
 

@@ -77,11 +77,11 @@ def test_a_partial_answer_is_used_and_is_a_problem_with_its_reason_until_it_is_w
     def thanos(_, answer):
         return without_q4(answer, warnings=down) if down else (200, answer)
 
-    with proxy(real, thanos) as url, following(f"{url}?interval=0.1", NOW - 900) as watch:
-        watch.until(lambda: watch.feed.problem and latest(watch.records, "q0", "waiting"))
-        assert watch.feed.problem == f"data is missing: {STORE_DOWN}"
+    with proxy(real, thanos) as url, following(f"{url}?interval=0.1", NOW - 900) as follower:
+        follower.until(lambda: follower.feed.problem and latest(follower.records, "q0", "waiting"))
+        assert follower.feed.problem == f"data is missing: {STORE_DOWN}"
         down.clear()
-        watch.until(lambda: watch.feed.problem is None)
+        follower.until(lambda: follower.feed.problem is None)
 
 
 def test_a_server_that_has_lost_the_series_that_it_gave_us_is_a_problem(real):
@@ -92,13 +92,13 @@ def test_a_server_that_has_lost_the_series_that_it_gave_us_is_a_problem(real):
             answer["data"]["result"] = []
         return 200, answer
 
-    with proxy(real, forgetful) as url, following(f"{url}?interval=0.1", NOW - 900) as watch:
-        watch.until(lambda: watch.feed.clock > NOW)
-        assert watch.feed.problem is None
+    with proxy(real, forgetful) as url, following(f"{url}?interval=0.1", NOW - 900) as follower:
+        follower.until(lambda: follower.feed.clock > NOW)
+        assert follower.feed.problem is None
         emptied.append(True)
-        watch.until(lambda: "with no series" in (watch.feed.problem or ""))
+        follower.until(lambda: "with no series" in (follower.feed.problem or ""))
         emptied.clear()
-        watch.until(lambda: watch.feed.problem is None)
+        follower.until(lambda: follower.feed.problem is None)
 
 
 @pytest.mark.parametrize("marks", [{"warnings": [STORE_DOWN]}, {"isPartial": True}])
@@ -138,11 +138,11 @@ def test_victoria_metrics_gives_what_prometheus_does(real, start_rig):
 
 def test_following_victoria_metrics_misses_none_of_the_newest_samples(start_rig):
     server, sent = start_rig(victoria_metrics(PAST.replace("\n", "000\n"))), []
-    with following(f"prometheus+{server.url}?interval=0.2", NOW - 900) as watch:
+    with following(f"prometheus+{server.url}?interval=0.2", NOW - 900) as follower:
         for value in (1, 2, 3):
             sent.append(round(time.time(), 3))
             line = f'sidekiq_jobs_waiting_count{{queue="new"}} {value} {round(sent[-1] * 1000)}'
             urlopen(f"{server.url}/api/v1/import/prometheus", line.encode()).close()
             urlopen(f"{server.url}/internal/force_flush").close()
-            watch.until(lambda: len(times_of(watch.records, "new")) == len(sent))
-    assert times_of(watch.records, "new") == sent
+            follower.until(lambda: len(times_of(follower.records, "new")) == len(sent))
+    assert times_of(follower.records, "new") == sent

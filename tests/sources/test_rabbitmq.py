@@ -71,11 +71,11 @@ def test_counters_are_zero_until_used_and_unknown_where_they_are_off(broker):
 
 def test_a_deleted_queue_is_not_a_silent_one(broker):
     broker.queues = [queue("mail"), queue("amq.gen-1")]
-    with following(f"{broker.url}?interval=0.05") as watch:
-        watch.polls()
+    with following(f"{broker.url}?interval=0.05") as follower:
+        follower.polls()
         broker.queues = broker.queues[:1]
-        watch.polls(3)
-    assert [r.subject.name for r in watch.records if isinstance(r, Freeze)] == ["amq.gen-1"]
+        follower.polls(3)
+    assert [r.subject.name for r in follower.records if isinstance(r, Freeze)] == ["amq.gen-1"]
 
 
 @pytest.mark.parametrize(

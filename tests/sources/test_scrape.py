@@ -51,14 +51,14 @@ def test_one_reading_names_its_target_and_passes_on_the_targets_own_options(site
 
 
 def test_a_failing_page_is_a_problem_and_no_reading(site):
-    with following(f"{site.url}?interval=0.05") as watch:
-        watch.polls()
+    with following(f"{site.url}?interval=0.05") as follower:
+        follower.polls()
         site.status, site.body = 500, PAGE.replace(b"42", b"0")
-        watch.until(lambda: watch.feed.problem == "the server answered HTTP 500")
+        follower.until(lambda: follower.feed.problem == "the server answered HTTP 500")
         site.body = PAGE.replace(b"42", b"43")
         site.status = 200
-        watch.until(lambda: latest(watch.records, "mail", "oldest_age") == 43)
-    assert {sample.value for sample in watch.records} == {42, 43}
+        follower.until(lambda: latest(follower.records, "mail", "oldest_age") == 43)
+    assert {sample.value for sample in follower.records} == {42, 43}
 
 
 def test_a_password_and_a_tenant(site):
@@ -70,10 +70,10 @@ def test_a_password_and_a_tenant(site):
 
 def test_a_token_file_may_be_rotated(site, tmp_path):
     (token := tmp_path / "token").write_text("first\n")
-    with following(f"{site.url}?interval=0.05&token_file={token}") as watch:
+    with following(f"{site.url}?interval=0.05&token_file={token}") as follower:
         assert site.asked[0][1]["Authorization"] == "Bearer first"
         token.write_text("second\n")
-        watch.until(lambda: site.asked[-1][1]["Authorization"] == "Bearer second")
+        follower.until(lambda: site.asked[-1][1]["Authorization"] == "Bearer second")
 
 
 def test_headers_go_only_to_their_own_host(site):
@@ -113,11 +113,11 @@ def test_a_restart_goes_on_trying_a_source_that_used_to_work(site, answer):
 
 
 def test_a_page_of_other_metrics_is_not_an_empty_one(site):
-    with following(f"{site.url}?interval=0.05") as watch:
-        watch.polls()
+    with following(f"{site.url}?interval=0.05") as follower:
+        follower.polls()
         site.body = b"process_start_time_seconds 1\n"
-        watch.polls(3)
-        assert watch.feed.problem is None
+        follower.polls(3)
+        assert follower.feed.problem is None
 
 
 def test_a_page_that_unpacks_without_end_is_refused(site, monkeypatch):

@@ -61,10 +61,10 @@ def test_a_row_stuck_for_days_is_seen_at_start_and_old_finished_rows_are_not(tab
     table.create().insert(
         table.job(1, 9 * day, 9 * day), table.job(2, day, day, day), table.job(3, 600, 500, 400)
     )
-    with following(table.url) as watch:
-        watch.until(lambda: samples(watch.records, "default", "heartbeat"))
-    assert [steps(watch.records, job) for job in (1, 2, 3)] == [WHOLE_LIFE[:2], [], WHOLE_LIFE]
-    waited = [time.time() - batch.arrived for batch in watch.batches]
+    with following(table.url) as follower:
+        follower.until(lambda: samples(follower.records, "default", "heartbeat"))
+    assert [steps(follower.records, job) for job in (1, 2, 3)] == [WHOLE_LIFE[:2], [], WHOLE_LIFE]
+    waited = [time.time() - batch.arrived for batch in follower.batches]
     assert waited[:2] == pytest.approx([3600, 600], abs=30)
 
 
@@ -72,28 +72,30 @@ def test_a_row_stuck_for_days_is_seen_at_start_and_old_finished_rows_are_not(tab
 def test_each_step_is_sent_once(table, monkeypatch, sweep_share):
     monkeypatch.setattr(sql, "SWEEP_SHARE", sweep_share)
     table.create().insert(table.job(1, 5))
-    with following(table.url) as watch:
-        watch.polls(3)
+    with following(table.url) as follower:
+        follower.polls(3)
         table.update(1, started_at=table.ago())
         table.insert(table.job(2, 0.2, 0.1, 0))  # came and went between two polls
-        watch.polls()
+        follower.polls()
         table.update(1, finished_at=table.ago())
-        watch.polls(4)
-    assert [steps(watch.records, job) for job in (1, 2)] == [WHOLE_LIFE, WHOLE_LIFE]
-    assert watch.records[-1].series.signal == "heartbeat"
+        follower.polls(4)
+    assert [steps(follower.records, job) for job in (1, 2)] == [WHOLE_LIFE, WHOLE_LIFE]
+    assert follower.records[-1].series.signal == "heartbeat"
 
 
 @servers_only
 def test_rows_that_commit_late_are_seen(table):
     table.create().insert(table.job(1, 900, 800))
-    with following(table.url) as watch, closing(table.connect()) as slow:
+    with following(table.url) as follower, closing(table.connect()) as slow:
         table.insert(table.job(2, 600), connection=slow)
         table.run("UPDATE JOBS SET finished_at = ? WHERE id = 1", [(table.ago(700),)], slow)
         table.insert(table.job(3, 0))
-        watch.until(lambda: steps(watch.records, 3))
-        watch.polls(3)
+        follower.until(lambda: steps(follower.records, 3))
+        follower.polls(3)
         slow.commit()
-        watch.until(lambda: steps(watch.records, 2) and steps(watch.records, 1) == WHOLE_LIFE)
+        follower.until(
+            lambda: steps(follower.records, 2) and steps(follower.records, 1) == WHOLE_LIFE
+        )
 
 
 def test_rows_that_are_deleted_when_done(table):
@@ -102,17 +104,17 @@ def test_rows_that_are_deleted_when_done(table):
         "attempts integer, last_error text, handler text"
     )
     table.insert(*({"id": n, "created_at": table.ago(9), "attempts": 0} for n in (1, 2, 3)))
-    with following(table.url) as watch:
-        watch.polls()
+    with following(table.url) as follower:
+        follower.polls()
         for job in (1, 3):
             table.update(job, locked_at=table.ago())
-        watch.polls()
+        follower.polls()
         table.run("DELETE FROM JOBS WHERE id < 3")
         table.update(3, locked_at=None, attempts=1, last_error="Timeout: x", run_at=table.ago(-30))
-        watch.polls(3)
-    assert steps(watch.records, 1) == WHOLE_LIFE
-    assert steps(watch.records, 2) == ["queued", "succeeded"]
-    failure = [record for record in watch.records if isinstance(record, JobEvent)]
+        follower.polls(3)
+    assert steps(follower.records, 1) == WHOLE_LIFE
+    assert steps(follower.records, 2) == ["queued", "succeeded"]
+    failure = [record for record in follower.records if isinstance(record, JobEvent)]
     failure = [event for event in failure if event.job == "3"][-1]
     assert failure.event == "failed"
     assert failure.run_at - failure.ts == pytest.approx(30, abs=5)
@@ -121,45 +123,47 @@ def test_rows_that_are_deleted_when_done(table):
 @sqlite_only
 def test_an_unlocked_row_is_handed_back_and_a_purged_one_is_not_a_success(table):
     table.create().insert(table.job(1, 90, 80), table.job(2, 90), table.job(3, 90, 80, 70))
-    with following(table.url) as watch:
-        watch.until(lambda: samples(watch.records, "default", "heartbeat"))
+    with following(table.url) as follower:
+        follower.until(lambda: samples(follower.records, "default", "heartbeat"))
         table.update(1, started_at=None)
         table.run("DELETE FROM JOBS WHERE id = 2")
-        watch.polls()
-    again = [r for r in watch.records if isinstance(r, JobEvent) and r.job == "1"][-1]
+        follower.polls()
+    again = [r for r in follower.records if isinstance(r, JobEvent) and r.job == "1"][-1]
     assert (again.event, again.attempt) == ("queued", 1)
     assert again.ts == pytest.approx(time.time(), abs=10)
-    assert steps(watch.records, 2) == ["queued", "cancelled"]
+    assert steps(follower.records, 2) == ["queued", "cancelled"]
 
 
 @sqlite_only
 def test_an_id_that_is_used_again_between_polls_ends_one_job_and_begins_another(table):
     table.create().insert(table.job(1, 90, 80))
-    with following(table.url) as watch:
-        watch.until(lambda: samples(watch.records, "default", "heartbeat"))
+    with following(table.url) as follower:
+        follower.until(lambda: samples(follower.records, "default", "heartbeat"))
         table.update(1, queued_at=table.ago(2), started_at=table.ago(1))
-        watch.polls()
-    assert steps(watch.records, 1) == [*WHOLE_LIFE, "queued", "started"]
+        follower.polls()
+    assert steps(follower.records, 1) == [*WHOLE_LIFE, "queued", "started"]
 
 
 def test_an_outage_sends_no_heartbeat_and_loses_no_job(start_rig):
     server = start_rig(databases.postgres())
     table = Table(server.url).create()
     table.insert(table.job(1, 90, 80))
-    with following(table.url) as watch:
-        watch.polls(3)
+    with following(table.url) as follower:
+        follower.polls(3)
         table.connection.close()
         server.process.stop(signal.SIGINT)
-        watch.until(lambda: watch.feed.problem)
-        watch.read()
-        count = len(watch.records)
+        follower.until(lambda: follower.feed.problem)
+        follower.read()
+        count = len(follower.records)
         time.sleep(1.5)
-        watch.read()
-        assert len(watch.records) == count
+        follower.read()
+        assert len(follower.records) == count
         server.process.start()
         with closing(table.connect()) as table.connection:
             table.update(1, finished_at=table.ago())
-        watch.until(lambda: steps(watch.records, 1) == WHOLE_LIFE and not watch.feed.problem)
+        follower.until(
+            lambda: steps(follower.records, 1) == WHOLE_LIFE and not follower.feed.problem
+        )
 
 
 def test_a_status_column_can_end_a_job_or_reopen_it(table):
@@ -168,28 +172,28 @@ def test_a_status_column_can_end_a_job_or_reopen_it(table):
         table.job(2, 9000, 9000, 9000, status="retrying", updated_at=table.ago(9000)),
         table.job(3, 90, 80, status="running", updated_at=table.ago(80)),
     )
-    with following(table.url) as watch:
-        watch.until(lambda: samples(watch.records, "default", "heartbeat"))
+    with following(table.url) as follower:
+        follower.until(lambda: samples(follower.records, "default", "heartbeat"))
         table.update(3, status="failed", updated_at=table.ago())
-        watch.polls()
+        follower.polls()
         table.update(3, updated_at=table.ago())
-        watch.polls()
-    assert [steps(watch.records, job)[2:] for job in (1, 2, 3)] == [[], ["failed"], ["dead"]]
+        follower.polls()
+    assert [steps(follower.records, job)[2:] for job in (1, 2, 3)] == [[], ["failed"], ["dead"]]
 
 
 def test_a_restart_catches_up_on_what_finished_or_vanished_meanwhile(table):
     table.create().insert(
         table.job(1, 900, 800), table.job(2, 900, 800), table.job(3, 900, 800, 700)
     )
-    with following(table.url) as watch:
-        watch.until(lambda: samples(watch.records, "default", "heartbeat"))
-        position = watch.position()
+    with following(table.url) as follower:
+        follower.until(lambda: samples(follower.records, "default", "heartbeat"))
+        position = follower.position()
     table.update(1, finished_at=table.ago())
     table.run("DELETE FROM JOBS WHERE id = 2")
-    with following(table.url, position=position) as watch:
-        assert watch.feed.clock == position["clock"]
-        watch.until(lambda: samples(watch.records, "default", "heartbeat"))
-    assert [steps(watch.records, job)[-1:] for job in (1, 2, 3)] == [["succeeded"]] * 2 + [[]]
+    with following(table.url, position=position) as follower:
+        assert follower.feed.clock == position["clock"]
+        follower.until(lambda: samples(follower.records, "default", "heartbeat"))
+    assert [steps(follower.records, job)[-1:] for job in (1, 2, 3)] == [["succeeded"]] * 2 + [[]]
 
 
 @pytest.mark.parametrize("per_second", [1, 1000])
@@ -320,9 +324,9 @@ def test_a_bad_row_is_rejected_and_the_rest_are_read(table):
 def test_past_the_limit_waiting_rows_are_taken_up_as_room_is_made(table, monkeypatch):
     monkeypatch.setattr(sql_changes, "MOST_OPEN", 3)
     table.create().insert(*(table.job(n, 100 - n) for n in range(1, 6)))
-    with following(table.url) as watch:
-        watch.until(lambda: len(samples(watch.records, "default", "heartbeat")) > 2)
-        assert step_counts(watch.records) == {"queued": 3}
-        assert {each.value for each in samples(watch.records, "default", "unfollowed")} == {2}
+    with following(table.url) as follower:
+        follower.until(lambda: len(samples(follower.records, "default", "heartbeat")) > 2)
+        assert step_counts(follower.records) == {"queued": 3}
+        assert {each.value for each in samples(follower.records, "default", "unfollowed")} == {2}
         table.run("DELETE FROM JOBS WHERE id < 3")
-        watch.until(lambda: step_counts(watch.records)["queued"] == 5)
+        follower.until(lambda: step_counts(follower.records)["queued"] == 5)

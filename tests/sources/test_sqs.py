@@ -128,14 +128,14 @@ def test_msk_is_read_when_asked_for(aws):
 def test_following_picks_up_a_queue_that_wakes_late_and_repeats_nothing(aws):
     aws.sqs.create_queue(QueueName="orders")
     aws.put("NumberOfMessagesSent", 18, 1, QueueName="orders")
-    with following(f"{aws.url}&interval=0.05") as watch:
-        watch.until(lambda: samples(watch.records, "orders", "arrived"))
+    with following(f"{aws.url}&interval=0.05") as follower:
+        follower.until(lambda: samples(follower.records, "orders", "arrived"))
         aws.put("NumberOfMessagesSent", 15, 2, QueueName="orders")
-        watch.until(lambda: latest(watch.records, "orders", "arrived") == 2)
+        follower.until(lambda: latest(follower.records, "orders", "arrived") == 2)
     aws.put("NumberOfMessagesSent", 12, 3, QueueName="orders")
-    with following(aws.url, position=watch.position()) as restarted:
+    with following(aws.url, position=follower.position()) as restarted:
         restarted.until(lambda: samples(restarted.records, "orders", "arrived"))
-    sent = samples(watch.records + restarted.records, "orders", "arrived")
+    sent = samples(follower.records + restarted.records, "orders", "arrived")
     assert [sample.value for sample in sent] == [1, 2, 3]
 
 

@@ -37,7 +37,7 @@ class UnderMinIsr(Symptom):
 
 
 def detect_under_min_isr(history: ClusterHistory, policy: Policy) -> UnderMinIsr | None:
-    # Producers retry for two minutes by default, so a short spell loses nothing.
+    # Producers retry for two minutes by default, so a short gap loses nothing.
     since = history.replication.unwritable.lasted(policy.pause / 2)
     if since is None:
         return None

@@ -27,20 +27,20 @@ class Gauge(Struct, gc=False):
 
     value: float = 0
     high: Pending = field(default_factory=Pending)
-    norm: RunningMean = field(default_factory=RunningMean)
+    baseline: RunningMean = field(default_factory=RunningMean, name="norm")  # as stored
     unlearned: float = 0  # seconds that `value` stands for, until it is learned
 
     @property
     def usual(self) -> float | None:
-        return self.norm.usual(2 * MINUTE)
+        return self.baseline.usual(2 * MINUTE)
 
     def read(self, value: float | None, bounds: Bounds, piece: Slice) -> None:
         if value is None:
             self.miss(piece)
             return
         if self.high.seconds > DAY and value < 2 * bounds.suspect:
-            self.norm = RunningMean()  # bearable, and lived with for a day: the new normal
-            self.norm.learn(value, HOUR, HOUR)
+            self.baseline = RunningMean()  # bearable, and lived with for a day: the new normal
+            self.baseline.learn(value, HOUR, HOUR)
         is_high = value >= bounds.harmless and value >= (
             bounds.suspect if self.usual is None else HIGH * self.usual
         )
@@ -52,7 +52,7 @@ class Gauge(Struct, gc=False):
         self.unlearned = 0
 
     def learn(self) -> None:
-        self.norm.learn(self.value, self.unlearned, 6 * HOUR)
+        self.baseline.learn(self.value, self.unlearned, 6 * HOUR)
 
 
 class Flow(Struct, gc=False):
@@ -60,19 +60,19 @@ class Flow(Struct, gc=False):
 
     rate: float = 0
     shifted: Pending = field(default_factory=Pending)
-    norm: RunningMean = field(default_factory=RunningMean)
+    baseline: RunningMean = field(default_factory=RunningMean, name="norm")  # as stored
 
     def read(self, rate: float | None, trickle: float, piece: Slice) -> None:
         if rate is None:
             self.shifted.mark(None, piece)
             return
         if self.shifted.seconds > HOUR:
-            self.norm = RunningMean()
-        usual = self.norm.usual(15 * MINUTE)
+            self.baseline = RunningMean()
+        usual = self.baseline.usual(15 * MINUTE)
         low, high = rate if usual is None else usual, rate
         if low > high:
             low, high = high, low
         self.rate = rate
         self.shifted.mark(high > SHIFT * low and high > trickle, piece)
         if not self.shifted.current:
-            self.norm.learn(rate, piece.seconds, HOUR)
+            self.baseline.learn(rate, piece.seconds, HOUR)

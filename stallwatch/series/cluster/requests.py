@@ -165,7 +165,7 @@ class Failures(Gauge):
         if attempts is not None and kind == "bytes":
             attempts += failed  # rejected bytes are not counted as taken in
         if self.is_share != (attempts is not None):
-            self.is_share, self.norm = attempts is not None, RunningMean()
+            self.is_share, self.baseline = attempts is not None, RunningMean()
         if attempts is None:
             self.read(failed / own.seconds, FAILING_RATE, own)
         else:

@@ -7,21 +7,21 @@ def test_real_celery_waits_hangs_and_is_killed(start_app):
     app, url = start_app("celery")
     app.switch("hang", True)
     app.send("mail", 2)
-    with following(url) as watch:
+    with following(url) as follower:
 
         def mail(*signals):
-            return [latest(watch.records, "mail", signal) for signal in signals]
+            return [latest(follower.records, "mail", signal) for signal in signals]
 
-        watch.polls()
+        follower.polls()
         app.send("mail", 18)
-        watch.until(lambda: mail("waiting", "arrived", "started") == [20, 18, 0])
+        follower.until(lambda: mail("waiting", "arrived", "started") == [20, 18, 0])
 
         worker = app.worker("mail")  # it runs two tasks, and fetches eight more
-        watch.until(lambda: mail("waiting", "running", "arrived", "started") == [10, 8, 18, 10])
+        follower.until(lambda: mail("waiting", "running", "arrived", "started") == [10, 8, 18, 10])
         worker.kill()
-        watch.until(lambda: mail("running") == [0])
-    assert {r.subject.name for r in watch.records if r.subject.system == "celery"} == {"mail"}
-    assert "card-4111" not in repr(watch.records)
+        follower.until(lambda: mail("running") == [0])
+    assert {r.subject.name for r in follower.records if r.subject.system == "celery"} == {"mail"}
+    assert "card-4111" not in repr(follower.records)
 
 
 def test_priorities_add_up_under_any_prefix(store):

@@ -10,44 +10,44 @@ def test_real_rq_works_fails_hangs_and_is_killed(start_app, monkeypatch):
     app, url = start_app("rq")
     app.switch("fail", True)
     app.send("mail", 3)
-    with following(url) as watch:
+    with following(url) as follower:
 
         def mail(*signals):
-            return [latest(watch.records, "mail", signal) for signal in signals]
+            return [latest(follower.records, "mail", signal) for signal in signals]
 
-        watch.polls()
+        follower.polls()
         assert mail("waiting", "running", "workers") == [3, 0, 0]
         assert mail("oldest_age") > [0]
 
         worker = app.worker("mail")
-        watch.until(lambda: mail("succeeded", "failed", "waiting") == [2, 1, 0])
+        follower.until(lambda: mail("succeeded", "failed", "waiting") == [2, 1, 0])
         app.switch("fail", False)
         app.switch("hang", True)
         app.send("mail", 2)
-        watch.until(lambda: mail("waiting", "running", "workers") == [1, 1, 1])
-        watch.until(lambda: mail("longest_run") > [0])
+        follower.until(lambda: mail("waiting", "running", "workers") == [1, 1, 1])
+        follower.until(lambda: mail("longest_run") > [0])
 
         app.switch("hang", False)
-        watch.until(lambda: mail("succeeded", "running") == [4, 0])
+        follower.until(lambda: mail("succeeded", "running") == [4, 0])
         monkeypatch.setattr(reader, "HEARTBEAT", 0)
-        watch.polls()
+        follower.polls()
         assert mail("workers") == [1]
         worker.kill()
-        watch.until(lambda: mail("workers") == [0])
+        follower.until(lambda: mail("workers") == [0])
         assert mail("succeeded") == [4]
-    assert {record.subject.system for record in watch.records} == {"rq", "redis"}
-    assert "card-4111" not in repr(watch.records)
+    assert {record.subject.system for record in follower.records} == {"rq", "redis"}
+    assert "card-4111" not in repr(follower.records)
 
 
 def test_a_worker_with_several_queues_counts_for_all_of_them(store):
     connection = redis.Redis.from_url(store.url)
     worker = rq.Worker(["high", "low"], connection=connection)
     worker.register_birth()
-    with following(f"{store.url}?interval=0.05") as watch:
-        watch.polls()
+    with following(f"{store.url}?interval=0.05") as follower:
+        follower.polls()
         worker.increment_failed_job_count()
-        watch.until(lambda: latest(watch.records, ALL_QUEUES, "failed") == 1)
-    assert [latest(watch.records, "low", each) for each in ("workers", "failed")] == [1, None]
+        follower.until(lambda: latest(follower.records, ALL_QUEUES, "failed") == 1)
+    assert [latest(follower.records, "low", each) for each in ("workers", "failed")] == [1, None]
 
 
 def test_suspended_workers_take_nothing(store):

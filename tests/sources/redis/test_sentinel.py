@@ -18,13 +18,13 @@ def test_the_primary_is_followed_when_it_changes(start_rig):
     old, new = (urlsplit(url).port for url in servers)
     port = start_rig(databases.sentinel("jobs", old, "hunter2"))
     url = f"redis+sentinel://{HOST}:{free_port()},{HOST}:{port}/jobs/0?sentinel_password=hunter2"
-    with following(f"{url}&interval=0.05") as watch:
-        watch.until(lambda: latest(watch.records, "mail", "waiting") == 1)
+    with following(f"{url}&interval=0.05") as follower:
+        follower.until(lambda: latest(follower.records, "mail", "waiting") == 1)
         sentinel = redis.Redis(HOST, port, password="hunter2")
         sentinel.execute_command("SENTINEL", "REMOVE", "jobs")
         sentinel.execute_command("SENTINEL", "MONITOR", "jobs", HOST, new, 1)
-        watch.until(lambda: latest(watch.records, "mail", "waiting") == 2)
-    assert {r.subject.name for r in watch.records if r.subject.system == "redis"} == {"jobs"}
+        follower.until(lambda: latest(follower.records, "mail", "waiting") == 2)
+    assert {r.subject.name for r in follower.records if r.subject.system == "redis"} == {"jobs"}
 
     with pytest.raises(UserError, match="no primary 'other'"):
         history(url.replace("/jobs/", "/other/"))

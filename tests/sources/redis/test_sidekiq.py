@@ -24,21 +24,21 @@ def test_real_sidekiq_at_work_and_then_quiet(sidekiq):
     sidekiq.push("DoomedJob")
     sidekiq.push("SleepJob", 600, "card-4111", queue="slow", count=5)
     worker = sidekiq.worker(["default", "slow"], threads=2)
-    with following(f"{sidekiq.redis_url}?interval=0.2&cluster=prod") as watch:
-        seen = watch.records
-        watch.until(
+    with following(f"{sidekiq.redis_url}?interval=0.2&cluster=prod") as follower:
+        seen = follower.records
+        follower.until(
             lambda: latest(seen, "slow", "running") == 2 and latest(seen, ALL_QUEUES, "failed") == 4
         )
         assert (latest(seen, "slow", "waiting"), latest(seen, "slow", "workers")) == (3, 2)
         theirs = float(sidekiq.ruby("puts Sidekiq::Queue.new('slow').latency"))
-        watch.polls()
+        follower.polls()
         assert latest(seen, "slow", "oldest_age") == pytest.approx(theirs, abs=3)
         assert 0 < latest(seen, "slow", "longest_run") <= latest(seen, "slow", "oldest_age") + 1
         totals = {name: latest(seen, ALL_QUEUES, name) for name in ("finished", "dead", "running")}
         assert totals == {"finished": 4, "dead": 1, "running": 2}
 
         worker.send(signal.SIGTSTP)
-        watch.until(lambda: latest(seen, "slow", "quiet_processes") == 1)
+        follower.until(lambda: latest(seen, "slow", "quiet_processes") == 1)
     assert (latest(seen, "slow", "workers"), latest(seen, ALL_QUEUES, "workers")) == (0, 0)
     assert latest(seen, ALL_QUEUES, "processes") == 1
     assert [r.value > 10 * 2**20 for r in seen if r.subject.system == System.WORKER][-1]
@@ -49,8 +49,8 @@ def test_real_sidekiq_at_work_and_then_quiet(sidekiq):
 def test_a_failing_class_is_named(sidekiq):
     sidekiq.push("FailJob", count=3)
     sidekiq.worker()
-    with following(f"{sidekiq.redis_url}?interval=0.1") as watch:
-        watch.until(lambda: latest(watch.records, ALL_QUEUES, "retrying") == 3)
+    with following(f"{sidekiq.redis_url}?interval=0.1") as follower:
+        follower.until(lambda: latest(follower.records, ALL_QUEUES, "retrying") == 3)
     found = history(sidekiq.redis_url)
     assert latest(found, "default", "retrying", kind="FailJob", error="KeyError") == 3
 

@@ -20,11 +20,11 @@ WORKERS = Path(__file__).with_name("workers")
 CLUSTER = "lab"
 
 SCRAPE = 15.0
-# Long enough to learn a norm, for the slowest rule to fire, and for an incident to resolve.
+# Long enough to learn a baseline, for the slowest rule to fire, and for an incident to resolve.
 LEAD_IN, FAULT, TAIL = 300.0, 400.0, 720.0
 
 
-class Bench(ExitStack):
+class Testbed(ExitStack):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name, self.folder = name, RAW / name
@@ -114,7 +114,7 @@ class Bench(ExitStack):
         self.wait(LEAD_IN)
 
 
-Experiment = Callable[[Bench], None]
+Experiment = Callable[[Testbed], None]
 EXPERIMENTS: dict[str, Experiment] = {}
 
 
