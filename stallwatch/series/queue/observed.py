@@ -92,6 +92,9 @@ class ObservedQueue(QueueHistory):
         self.append(frame, policy)
         if self.is_total:
             shared.note_running(piece.end, frame.running, self.baseline.service)
+            self.learned_until = max(self.learned_until, shared.unusual_until)
+        elif self.learned_until > piece.start and not self.measures(Queue.FINISHED):
+            shared.unusual_until = max(shared.unusual_until, self.learned_until)
 
     def must_move(self, piece: Slice, since: float, was_noisy: bool, shared: SharedSignals) -> bool:
         now = self.now

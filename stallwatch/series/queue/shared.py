@@ -23,6 +23,7 @@ class Offset(Struct, array_like=True, order=True, gc=False):
 class SharedSignals(Struct):
     running: tuple[float, float] | None = None  # when, and how many
     service: float | None = None  # usually, seconds an attempt
+    unusual_until: float = 0  # a queue that only the total counts is faulty or catching up
     # By signal, then by topic/partition, then by reporter: two clusters may have one topic's name.
     offsets: dict[str, dict[str, dict[str, Offset]]] = {}
     offsets_at: float = 0
