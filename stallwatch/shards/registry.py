@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from stallwatch.schemas.records import DEFAULT_QUEUE, JobEvent, Subject, System, whole_of
 from stallwatch.schemas.settings import Settings
+from stallwatch.series.history import SLOWEST_INTERVAL
 from stallwatch.series.queue.history import QueueHistory
 from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.shards.histories import new_history
@@ -16,6 +17,8 @@ from stallwatch.shards.refusals import Refusals
 from stallwatch.shards.routing import Routes, celery_queue_on
 from stallwatch.shards.subject_state import FORGOTTEN, StepListener, SubjectState
 from stallwatch.shards.timers import Entry
+
+RESOLVING = 2 * SLOWEST_INTERVAL  # for the reports by which an incident resolves
 
 
 class ShardState(Struct):
@@ -86,16 +89,25 @@ class SubjectRegistry:
                 return entry
         return named
 
-    def new_pairs(self) -> list[tuple[Entry, Entry]]:
+    def new_pairs(self, now: float) -> list[tuple[Entry, Entry]]:
         """Celery queues, each with the one RabbitMQ queue that has been found to carry it."""
         if not self._unpaired:
             return []
+        waiting = self._saved.routes.waiting
         pairs, names, self._unpaired = [], sorted(self._unpaired), set()
         for name in names:
             celery, carriers = self.entries.get(name), self._carriers.get(name, ())
             same = [each for each in carriers if each.name == name.name] or list(carriers)
-            if celery and not celery.state.broker_queue and len(same) == 1:
-                pairs.append((celery, self.entries[same[0]]))
+            was_waiting = waiting.pop(name, None)
+            if celery is None or celery.state.broker_queue or len(same) != 1:
+                continue
+            carrier = self.entries[same[0]]
+            recovering = now - carrier.state.unwell < carrier.policy.resolve_after + RESOLVING
+            if carrier.state.findings or (was_waiting is not None and recovering):
+                waiting[name] = not celery.state.findings if was_waiting is None else was_waiting
+                self._unpaired.add(name)
+            else:
+                pairs.append((celery, carrier))
         return pairs
 
     def _register(self, state: SubjectState) -> Entry:

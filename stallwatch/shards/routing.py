@@ -14,6 +14,9 @@ Samples = dict[Subject, list[Sample]]
 class Routes(Struct):
     splits: dict[Subject, Split] = {}
     tasks: dict[Subject, Subject] = {}  # by RabbitMQ queue, the Celery queue that it carries
+    # Celery queues that wait for their RabbitMQ queue's incident to end, since it must keep its
+    # id, and whether they hold their own reports back meanwhile.
+    waiting: dict[Subject, bool] = {}
 
     def route(self, plain: Samples, now: float) -> list[Subject]:
         """Moves the samples. Returns the parts of any split that had to be undone."""
@@ -44,6 +47,7 @@ class Routes(Struct):
             return
         self._undo(whole)
         if whole.system == System.CELERY:
+            self.waiting.pop(whole, None)
             self.tasks = {queue: celery for queue, celery in self.tasks.items() if celery != whole}
 
     def _undo(self, subject: Subject) -> None:

@@ -95,7 +95,7 @@ class Shard:
                 if state.rivals and (sides := state.rivals.sides()):
                     reports += self._split(entry, sides, now)
                     continue
-                if report:
+                if report and not self.state.routes.waiting.get(state.subject):
                     reports.append(report)
                 if report and report.gone and not state.outlives_incident(now):
                     self._drop(entry, now)
@@ -126,7 +126,7 @@ class Shard:
                     self.late += entry.state.measure(samples, now)
                 except Exception as error:
                     self._start_anew(subject, error, now, touched)
-        for celery, carrier in self._registry.new_pairs():
+        for celery, carrier in self._registry.new_pairs(now):
             routes.tasks[carrier.state.subject] = celery.state.subject
             celery.state.broker_queue = carrier.state.subject.name
             celery.state.relabel(celery)

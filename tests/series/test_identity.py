@@ -176,6 +176,12 @@ def test_a_celery_queue_and_its_rabbitmq_queue_are_one(options):
     assert recovered(messages)
 
 
+def test_an_open_incident_on_the_rabbitmq_queue_keeps_its_id():
+    messages = told(celery_on_rabbitmq(celery_from=FAULT + 5 * MINUTE))
+    assert {message.id for message in messages} == {one_page(messages, STALLS).id}
+    assert recovered(messages)
+
+
 @pytest.mark.parametrize(("system", "name"), [("celery", "mail"), ("rabbitmq", "shop/mail")])
 def test_a_policy_or_mute_may_name_either_system(system, name):
     settings = Settings(subjects=(Override(name, system, values={"pause": 600.0}),))
