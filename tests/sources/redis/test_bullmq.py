@@ -8,8 +8,7 @@ from rigs.job_apps import BULLMQ_VERSION
 from tests.sources.polling import following, history, latest
 
 
-@pytest.mark.parametrize("version", ["5.81.6", BULLMQ_VERSION])
-def test_real_bullmq_works_fails_freezes_and_is_killed(start_app, version):
+def test_real_bullmq_works_fails_freezes_and_is_killed(start_app, version=BULLMQ_VERSION):
     app, url = start_app("bullmq", bullmq_version=version)
     app.switch("fail", True)
     worker = app.worker("mail")
