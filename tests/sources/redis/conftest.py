@@ -4,6 +4,8 @@ import redis
 from rigs import databases
 from rigs.job_apps import job_app
 
+DOCUMENTED_RIGHTS = "~* +@read +select +info +client|list +pubsub|numsub +pubsub|numpat"
+
 
 @pytest.fixture
 def store(redis_url):
@@ -21,6 +23,8 @@ def start_app(start_rig):
 
     def start(library, **options):
         url = start_rig(databases.redis()).url
-        return start_rig(job_app(library, url, **options)), f"{url}?interval=0.1"
+        redis.Redis.from_url(url).execute_command(f"ACL SETUSER watcher on >pw {DOCUMENTED_RIGHTS}")
+        watcher = url.replace("//", "//watcher:pw@")
+        return start_rig(job_app(library, url, **options)), f"{watcher}?interval=0.1"
 
     return start

@@ -30,7 +30,7 @@ def test_real_bullmq_works_fails_freezes_and_is_killed(start_app, version=BULLMQ
         assert min(mail("oldest_age", "longest_run")) > 0
 
         worker.send(signal.SIGSTOP)
-        client = redis.Redis.from_url(url.partition("?")[0])
+        client = redis.Redis.from_url(url.partition("?")[0].replace("watcher:pw@", ""))
         client.delete(*client.keys("*:lock"))  # as they would expire
         watch.polls(3)
         assert mail("waiting", "running", "workers") == [3, 2, 1]
