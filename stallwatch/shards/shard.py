@@ -1,4 +1,4 @@
-"""The first stage: a share of the subjects, with their histories and detectors."""
+"""A share of the subjects, with their histories and detectors."""
 
 from math import ceil, inf
 from zlib import crc32
