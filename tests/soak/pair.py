@@ -41,6 +41,7 @@ def harm(pair, chance):
     lasts = chance.choice([chance.uniform(0, 4), LOST_AFTER + chance.uniform(-2, 12)])
     if kind in ("kill", "wipe"):
         victim.kill()
+        (victim.folder / f"until-{time.strftime('%H%M%S')}.log").write_text(victim.log)
         if kind == "wipe":
             shutil.rmtree(victim.folder / "state")
         time.sleep(lasts)
@@ -63,7 +64,7 @@ def harm(pair, chance):
 @dataclass
 class Fault:
     paged: float
-    recovered: float = math.inf
+    resolved: float = math.inf
     ids: set[str] = field(default_factory=set)
 
 
@@ -73,8 +74,8 @@ def faults(taken):
         if message["cause"] != "partner_lost":
             fault = found.setdefault(message["subject"]["name"], Fault(at))
             fault.ids.add(message["id"])
-            if message["facts"].get("resolution") == "recovered":
-                fault.recovered = min(fault.recovered, at)
+            if message["status"] == "resolved" and "duplicate_of" not in message["facts"]:
+                fault.resolved = min(fault.resolved, at)
     return found
 
 
@@ -105,6 +106,8 @@ class Trial:
         for _ in range(harms):
             began = time.time()
             self.harms[kind := harm(self.pair, chance)] += 1
+            with self.file.with_name("harms.log").open("a") as log:
+                print(time.ctime(began), kind, f"for {time.time() - began:.0f} s", file=log)
             if kind == "cut":
                 self.cuts.append((began, time.time() + SLACK))
             time.sleep(chance.uniform(0, 2))
@@ -126,16 +129,17 @@ class Trial:
         for name in found.keys() & expected.keys():
             fault, calm = found[name], expected[name]
             pages.append(fault.paged - calm.paged)
-            resolves.append(fault.recovered - calm.recovered)
+            resolves.append(fault.resolved - calm.resolved)
             if max(pages[-1], resolves[-1]) > MOST_LATE:
                 wrong.append(f"late: {name}, by {pages[-1]:.0f} s and {resolves[-1]:.0f} s")
             doubled += len(fault.ids) > 1
             if len(fault.ids) > 1 and not any(a <= fault.paged <= z for a, z in self.cuts):
                 wrong.append(f"two ids without a cut: {name}")
+        unconfirmed = sum(each["facts"].get("resolution") == "unconfirmed" for each in hooked)
         repeats = len(hooked) - len({(each["id"], each["seq"]) for each in hooked})
         print(
             f"{dict(self.harms)}: {len(found)} faults, {doubled} with two ids; "
-            f"{repeats} of {len(hooked)} messages repeated; "
+            f"{repeats} of {len(hooked)} messages repeated, {unconfirmed} closed as unconfirmed; "
             f"pages up to {max(pages):.1f} s later, and resolves {max(resolves):.1f} s"
         )
         return wrong
@@ -175,4 +179,5 @@ def test_kills_and_cuts_lose_and_delay_nothing(kafka, tmp_path, monkeypatch):
     expected = faults(hook.taken)
     assert len(expected) == len(exporter.stops) - 1
     print()
-    assert not [each for trial in trials for each in trial.compare(expected)]
+    wrong = [f"pair {n}: {each}" for n, t in enumerate(trials) for each in t.compare(expected)]
+    assert not wrong, "\n".join(wrong)

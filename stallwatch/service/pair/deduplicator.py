@@ -65,13 +65,16 @@ class Deduplicator(Reconciler):
             del self._drafts[subject]
 
     def overdue(self, unsaid: list[Draft], now: float) -> list[Draft]:
-        """What the standby proposes. What the primary has long declined gives way to later news."""
+        """What the standby proposes. What has long been declined gives way to later news."""
         keys = [(draft.message.subject, draft.message.at) for draft in unsaid]
         self._unsaid_since = {key: self._unsaid_since.get(key, now) for key in keys}
         overdue = []
         for draft, key in zip(unsaid, keys, strict=True):
             waited, queue = now - self._unsaid_since[key], self._drafts[key[0]]
-            if waited >= 2 * PRIMARY_FIRST and draft is not queue[-1]:
+            # Nobody is woken for what the primary never saw, and is over here too.
+            is_over = key[0] not in self._open and queue[-1].message.status == "resolved"
+            is_declined = waited >= 2 * PRIMARY_FIRST and draft is not queue[-1]
+            if is_declined or (is_over and waited >= PRIMARY_FIRST):
                 queue.remove(draft)
                 self._unsaved.add(key[0])
             elif waited >= PRIMARY_FIRST:

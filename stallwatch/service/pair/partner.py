@@ -41,6 +41,7 @@ class Partner(Turns):
         self.acknowledged = Position()  # and the last of ours that it took
         self.now = now
         self._contact, self._is_confirmed, self._misses = now(), False, 0
+        self._heard_at = -math.inf
 
     def meet(self, gossip: Gossip) -> bool:
         """True if the partner has started since we last heard of it."""
@@ -53,6 +54,11 @@ class Partner(Turns):
 
     def take(self, gossip: Gossip) -> None:
         self.last, self.heard = gossip, gossip.position
+        if (
+            self.now() - self._heard_at > LOST_AFTER
+        ):  # it is back, and the two must not both tidy up
+            self._misses = 0
+        self._heard_at = self.now()
         # Only a round trip counts, and from its start: a partner that does not hear us must not
         # be waited for, and gossip that lay in a buffer says nothing of the present.
         if gossip.acknowledged > self.acknowledged:

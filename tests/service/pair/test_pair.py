@@ -103,6 +103,16 @@ def test_what_died_with_the_primary_before_it_was_shared_pages_nobody_later(worl
     assert world.outline("mail") == ONCE[:1]
 
 
+def test_a_blip_that_only_the_standby_saw_is_not_told(world):
+    world.b.says("mail", "opened")
+    world.wait(10)
+    world.b.says("mail", "resolved")
+    world.wait(15)
+    world.a.kill()
+    world.wait(15)
+    assert not world.told("mail")
+
+
 def test_a_draft_outlasts_a_restart_of_the_standby(world):
     world.a.kill()
     world.b.says("mail", "opened")
@@ -143,6 +153,7 @@ def test_in_a_cut_both_speak_and_healing_resolves_the_duplicate(world):
     both_say(world, "mail", "opened")
     world.is_cut = False
     world.wait(3)
+    assert [each["status"] for each in world.told("partner")].count("resolved") == 2
     first, second, ending = world.told("mail")
     assert ending["id"] == second["id"] != first["id"]
     assert ending["facts"] == {"resolution": "duplicate", "duplicate_of": first["id"]}

@@ -48,6 +48,7 @@ class Copy:
     def start(self):
         self.folder.mkdir(exist_ok=True)
         self.world.now += 0.001
+        self.is_answered = False
         filter_ = Filter(severity="warning")
         routes = [Route(k, KINDS[k], Wire(self, k), "", filter_, "") for k in self.world.taken]
         self.journal = SharedJournal(self.folder / "journal", [*self.world.taken])
@@ -80,10 +81,12 @@ class Copy:
 
     def gossip(self):
         other = self.world.other(self)
-        if self.world.is_cut or not other.pair:
+        was_answered, self.is_answered = self.is_answered, other.pair and not self.world.is_cut
+        if not self.is_answered:
             return self.pair.miss("no answer")
         for source, sink in ((self, other), (other, self)):
-            sink.pair.receive(msgpack.decode(msgpack.encode(source.pair.compose()), type=Gossip))
+            gossip = source.pair.compose(is_greeting=source is self and not was_answered)
+            sink.pair.receive(msgpack.decode(msgpack.encode(gossip), type=Gossip))
         return None
 
     def deliver(self):
