@@ -269,3 +269,9 @@ def test_rows_that_a_table_only_counts_are_waiting_too():
     assert (
         the_page(incidents(records), "consumers_stopped", resolves=False).facts["waiting"] == 5010
     )
+
+
+def test_depth_that_grows_while_the_total_finishes_nothing_is_a_stall():
+    run = outage(USUAL, USUAL.but(hung=True))
+    records = sidekiq({"mail": run}, interval=15, without=["oldest_age"], by_queue=False)
+    the_page(incidents(records), "workers_stuck")

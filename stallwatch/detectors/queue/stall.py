@@ -16,7 +16,8 @@ def stalled(case: QueueCase) -> Symptom | None:
     if found := case.symptom(ZeroThroughput):
         return found
     trend = case.symptom(AgeTrend)
-    if trend and trend.head_still and not case.vitals.throughput:
+    # Where only the total counts finishes, none there means none here.
+    if trend and (trend.head_still or case.shared.throughput == 0) and not case.vitals.throughput:
         return AgeTrend(text="", since=trend.since)
     return None
 
