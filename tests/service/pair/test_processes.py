@@ -82,7 +82,7 @@ def test_over_tls_a_partner_needs_a_trusted_certificate_and_the_token(tmp_path, 
     [
         (["--partner", "http://127.0.0.1:1"], TOKEN, "needs --listen"),
         (["--partner", "http://127.0.0.1:1", "--listen", "0"], "", "set STALLWATCH_TOKEN"),
-        (["--partner", "me:hunter2@127.0.0.1:1", "--listen", "0"], TOKEN, "http://HOST:PORT"),
+        (["--partner", "http://me:hunter2@[::1]", "--listen", "0"], TOKEN, "http://HOST:PORT"),
     ],
 )
 def test_a_mistake_is_one_line(monkeypatch, arguments, token, words):
