@@ -79,9 +79,13 @@ class Counts(Struct, array_like=True, gc=False):
         too_many = count_surprise(excursion.seen, excursion.exposure, clump)
         rise.surprise = max(rise.surprise, rise.evidence, too_many)
 
+    def limit(self, false_pages: float, interval: float) -> float:
+        """For the surprise of a rise."""
+        return self.rises.limit(_prior(false_pages, interval))
+
     def surprising(self, false_pages: float, interval: float) -> Excursion | None:
         rise = self.rise
-        if rise is None or rise.surprise < self.rises.limit(_prior(false_pages, interval)):
+        if rise is None or rise.surprise < self.limit(false_pages, interval):
             return None
         return rise.excursion
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
+from stallwatch.detectors.near_miss import NearMiss
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.findings import Report
@@ -13,7 +14,7 @@ from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import RESOURCES, System
 
 S = TypeVar("S", bound=Symptom)
-Detector = Callable[[Any, Policy], Symptom | None]
+Detector = Callable[[Any, Policy], Symptom | NearMiss | None]
 """Is given its family's history, after each step of each subject."""
 JOB_EVENTS = "job_events"
 """Stands among signals for a queue's job events."""

@@ -7,6 +7,7 @@ from stallwatch.detectors import threshold
 from stallwatch.detectors.cause import Case, Family, family_of
 from stallwatch.detectors.causes import Causes
 from stallwatch.detectors.cluster.case import ClusterCase
+from stallwatch.detectors.near_miss import NearMiss
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.registry import CAUSES
 from stallwatch.detectors.verdict import Verdict
@@ -44,6 +45,12 @@ def detect(subject: Subject, history: History, policy: Policy) -> list[Finding]:
     if family is not Family.QUEUE:
         found.sort(key=attrgetter("detector"))  # as incidents list them
     return [symptom.finding() for symptom in found]
+
+
+def near_misses(subject: Subject, history: History, policy: Policy) -> list[NearMiss]:
+    """The nearest first. The detectors are asked again, so that `detect` pays nothing for this."""
+    results = (each(history, policy) for each in _causes.plans[family_of(subject.system)].detectors)
+    return sorted((each for each in results if isinstance(each, NearMiss)), key=lambda m: -m.share)
 
 
 def with_plugins(

@@ -11,7 +11,7 @@ from stallwatch.series.history import History
 from stallwatch.series.metric import MetricHistory
 from stallwatch.series.queue import limits
 from stallwatch.series.queue.failures import too_many
-from stallwatch.series.queue.frames import Span
+from stallwatch.series.queue.frames import KindTally, Span
 from stallwatch.series.queue.past import QueuePast
 from stallwatch.series.resource import NEARLY_FULL, ResourceHistory
 
@@ -112,6 +112,20 @@ def _jobs(queue: QueuePast) -> Readings:
         "job_failures": failing.failures if failing else 0,
         "repeated": _a_minute(sum(tally.repeated for tally in now.kinds.values()), now.seconds),
     }
+
+
+def of_kind(queue: QueuePast, kind: str) -> Readings:
+    """One kind of job by itself, over the detectors' window."""
+    lately = Span(queue.last(queue.window))
+    tally = lately.kinds().get(kind) or KindTally()
+    found: Readings = {
+        "failing": min(1, tally.failed / tally.finished) if tally.finished else None,
+        "service": tally.work_seconds / tally.timed if tally.timed else None,
+    }
+    if queue.jobs and kind in queue.jobs.waiting:
+        found["waiting"] = len(queue.jobs.waiting[kind])
+        found["repeated"] = _a_minute(tally.repeated, lately.seconds)
+    return found
 
 
 def _most(values: Iterable[float | None]) -> float | None:

@@ -8,15 +8,19 @@ from stallwatch.schemas.policy import Policy, Rule
 from stallwatch.schemas.records import Subject
 from stallwatch.series.metric import MetricHistory
 from stallwatch.series.queue.observed import ObservedQueue
-from stallwatch.shards.rules import key_of
 from stallwatch.shards.subject_state import SubjectState
+from stallwatch.web.episodes import Episodes, Judgement
 from stallwatch.web.kinds import KindStep, KindTraces, kind_steps
 from stallwatch.web.readings import Readings
-from stallwatch.web.reasons import CAVEAT, Episode
-from stallwatch.web.summary import RemoteSummaries, SubjectSummary, Summaries, summarise
+from stallwatch.web.summary import (
+    RemoteSummaries,
+    SubjectSummary,
+    Summaries,
+    reach,
+    rule_readings,
+    summarise,
+)
 from stallwatch.web.traces import Traces
-
-LATE = 2.5  # intervals between two steps, beyond which a sample is missing and not merely late
 
 
 class Step(Struct, array_like=True, gc=False):
@@ -24,9 +28,9 @@ class Step(Struct, array_like=True, gc=False):
     at: float
     reach: float  # the earliest time of a step before this one that leaves no gap
     readings: Readings | None  # None between a series' steps, when only its rules are checked
-    findings: dict[str, str]  # the text, by detector
+    judgement: Judgement
     kinds: dict[str, KindStep]
-    rules: list[tuple[Rule, float | None]]
+    rules: list[tuple[Rule, Readings]]
 
 
 class Recorder:
@@ -36,8 +40,7 @@ class Recorder:
         self.summaries: Summaries = {}
         self.traces, self.kinds, self.rule_traces = Traces(), KindTraces(), Traces()
         self.rules = defaultdict[Subject, dict[Rule, None]](dict)
-        self.episodes = defaultdict[Subject, list[Episode]](list)
-        self._ongoing: dict[Subject, dict[str, Episode]] = {}
+        self.episodes = defaultdict[Subject, Episodes](Episodes)
 
     def tap(self, state: SubjectState, policy: Policy) -> None:
         self._add(_step(self.summaries, state, policy))
@@ -57,16 +60,10 @@ class Recorder:
         if step.readings is not None:
             self.traces.add(subject, step.reach, at, step.readings)
             self.kinds.add(subject, at, step.kinds)
-        for rule, value in step.rules:
+        for rule, readings in step.rules:
             self.rules[subject][rule] = None
-            readings = {"ruled": value, "above": rule.above, "below": rule.below}
             self.rule_traces.add((subject, rule), step.reach, at, readings)
-        before = self._ongoing.pop(subject, {})
-        for detector, text in step.findings.items():
-            if (episode := before.get(detector)) is None:
-                self.episodes[subject].append(episode := Episode(detector, at, at, text))
-            episode.end = at
-            self._ongoing.setdefault(subject, {})[detector] = episode
+        self.episodes[subject].add(at, step.judgement)
 
 
 class RemoteRecorder:
@@ -84,18 +81,14 @@ class RemoteRecorder:
 
 def _step(summaries: Summaries, state: SubjectState, policy: Policy) -> Step:
     summary, history = summarise(summaries, state, policy), state.history
-    findings = {finding.detector: finding.text for finding in state.findings}
-    if summary.caveats:
-        findings[CAVEAT] = " ".join(summary.caveats)
-    reach = summary.at - LATE * max(state.aligner.interval, policy.pause / 10)
-    step = Step(state.subject, summary.at, reach, summary.latest, findings, {}, [])
-    if isinstance(history, ObservedQueue):
-        step.kinds = kind_steps(history)
-        step.reach = history.now.start if history.has_own_steps else reach
-    elif isinstance(history, MetricHistory):
-        step.reach = summary.at - LATE * history.interval
-        step.readings = step.readings if summary.at == history.end else None
-    for rule in policy.rules:
-        if state.rules and (standing := state.rules.states.get(key_of(rule))):
-            step.rules.append((rule, standing.value))
-    return step
+    at, rules = summary.at, list(rule_readings(state, policy))
+    is_between_steps = isinstance(history, MetricHistory) and at != history.end
+    return Step(
+        state.subject,
+        at,
+        reach(state, policy),
+        None if is_between_steps else summary.latest,
+        summary.judgement,
+        kind_steps(history) if isinstance(history, ObservedQueue) else {},
+        rules,
+    )

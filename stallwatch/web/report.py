@@ -11,6 +11,7 @@ from stallwatch.series.queue.names import source_names
 from stallwatch.tuning.score import Fault, Score
 from stallwatch.web.close_calls import CloseCall, close_calls
 from stallwatch.web.document import Messages, Plain, by_incident, document, page_of
+from stallwatch.web.episodes import NEAR
 from stallwatch.web.page import page
 from stallwatch.web.reasons import reasons
 from stallwatch.web.recorder import Recorder
@@ -25,7 +26,6 @@ OVERALL_POINTS, MOST_OVERALL = 90_000, 1_500
 DETAIL_POINTS, MOST_DETAIL = 45_000, 360
 FEWEST_POINTS = 12
 AROUND = 20 * MINUTE
-NEAR = 0.25  # of a limit: a call that is worth a closer look
 
 Windows = defaultdict[Subject, list[tuple[float, float]]]
 
@@ -85,10 +85,13 @@ class _Report:
         end += summary.policy.pause  # a symptom is found that much later
         trace = self._recorder.traces.read(subject).within(start, end)
         calls = close_calls(trace)
-        episodes = self._recorder.episodes.get(subject, ())
-        episodes = [each for each in episodes if each.start <= end and each.end >= start]
+        episodes = list(self._recorder.episodes[subject].telling(start, end))
+        why = reasons(summary, episodes, calls[0].share if calls else None)
         return {
-            "reasons": list(reasons(summary, trace, calls, episodes)),
+            "reasons": [
+                *summary.silenced(),
+                *(why if len(trace.times) else ["It had no data then."]),
+            ],
             "calls": list(map(_call, calls)),
         }
 
@@ -130,7 +133,8 @@ class _Report:
             parts = [
                 p | {"trace": thin(t, points, details)} for p, t in self._parts(subject, trace)
             ]
-            yield {"trace": thin(trace, points, details), "parts": parts}
+            episodes = self._recorder.episodes[subject].greatest(int(points / FEWEST_POINTS))
+            yield {"trace": thin(trace, points, details), "parts": parts, "episodes": episodes}
 
     def _parts(self, subject: Subject, whole: Trace) -> Iterator[tuple[Plain, Trace]]:
         """The traces that it has besides its own: of the kinds to blame, and of its rules."""

@@ -6,20 +6,34 @@ from collections.abc import Callable, Container, Iterable, Mapping
 
 from msgspec import msgpack
 
+from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
-from stallwatch.schemas.policy import HOUR, MINUTE, Policy
+from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
 from stallwatch.schemas.records import Subject
 from stallwatch.series.aligner import FURTHEST_BEHIND
+from stallwatch.series.queue.past import QueuePast
 from stallwatch.shards.subject_state import GONE, SubjectState
 from stallwatch.web.document import Messages, Plain, document, page_of
+from stallwatch.web.explanation import Explanation, explanation, named
+from stallwatch.web.moments import Moments, Series
 from stallwatch.web.page import page
-from stallwatch.web.summary import RemoteSummaries, SubjectSummary, Summaries, silenced, summarise
+from stallwatch.web.readings import Readings, of_kind
+from stallwatch.web.sizing import sizing
+from stallwatch.web.summary import (
+    RemoteSummaries,
+    SubjectSummary,
+    Summaries,
+    reach,
+    rule_readings,
+    summarise,
+)
 
 STALE = FURTHEST_BEHIND + 10 * MINUTE
 CALM_UPDATES_A_SECOND = 50  # a summary costs much of what judging the step did
 OLDEST_NUMBERS = 10 * MINUTE  # of a calm subject in a large fleet
 MOST_UPDATES = 50  # kept of one incident, besides its first message and its page
 MOST_RESOLVED = 100
+MOST_KINDS = 3  # of one queue, with charts of their own
 
 
 class Status:
@@ -32,26 +46,44 @@ class Status:
     ) -> None:
         self._now = now
         self._summaries: Summaries = {}
+        self._moments: dict[Subject, Moments] = {}
         self._open = {message.id: [message] for message in still_open}
         self._resolved = deque[Messages](maxlen=MOST_RESOLVED)
         self._swept = 0.0
 
     def tap(self, state: SubjectState, policy: Policy) -> None:
-        """While the service catches up, only a few of the old steps are worth the time."""
         at, summary, now = state.at or 0, self._summaries.get(state.subject), self._now()
         if summary is not None:
-            if at < now - STALE and at < summary.at + HOUR:
+            if reach(state, policy) > summary.stepped:
+                summary.resumed = at
+            summary.stepped = at
+            if not self._is_due(summary, state, at, now):
                 return
-            if not (state.findings or summary.symptoms) and at < summary.at + OLDEST_NUMBERS:
-                pause = len(self._summaries) // CALM_UPDATES_A_SECOND
-                if at < summary.at + pause or (pause and now < summary.updated + pause):
-                    return
         summary = summarise(self._summaries, state, policy)
         summary.latest = {name: n for name, n in summary.latest.items() if n is not None}
-        summary.updated = now
+        summary.updated, summary.stepped, summary.parts = now, at, _parts(state, policy)
+        if isinstance(queue := state.history, QueuePast) and queue.dead_letter_of is None:
+            summary.sizing = sizing(queue, policy, summary.latest.get("wait"))
+        self._remember(summary)
+
+    def _is_due(self, summary: SubjectSummary, state: SubjectState, at: float, now: float) -> bool:
+        """While the service catches up, only a few of the old steps are worth the time."""
+        if bool(state.findings) != bool(summary.judgement.findings):
+            return True
+        if at < now - STALE:
+            return at >= summary.at + (OLDEST_NUMBERS if at > now - DAY else HOUR)
+        if state.findings or at >= summary.at + OLDEST_NUMBERS:
+            return True
+        pause = len(self._summaries) // CALM_UPDATES_A_SECOND
+        return at >= summary.at + pause and not (pause and now < summary.updated + pause)
+
+    def _remember(self, summary: SubjectSummary) -> None:
+        self._moments.setdefault(summary.subject, Moments()).add(summary, len(self._summaries))
 
     def merge(self, notes: bytes) -> None:
-        self._summaries |= {s.subject: s for s in msgpack.decode(notes, type=list[SubjectSummary])}
+        for summary in msgpack.decode(notes, type=list[SubjectSummary]):
+            self._summaries[summary.subject] = summary
+            self._remember(summary)
 
     def take(self, published: Iterable[Incident], clock: float) -> None:
         """`clock` is how far detection has come."""
@@ -66,6 +98,31 @@ class Status:
             for subject, summary in self._summaries.copy().items():
                 if summary.at < clock - GONE:
                     del self._summaries[subject]
+                    self._moments.pop(subject, None)
+
+    def summaries(self) -> Summaries:
+        return self._summaries.copy()
+
+    def current(self, unreachable: Container[Subject]) -> Summaries:
+        """Those whose numbers can be taken for the present."""
+        oldest, summaries = self._now() - STALE, self.summaries().items()
+        return {s: each for s, each in summaries if each.at >= oldest and s not in unreachable}
+
+    def series(self, subject: Subject) -> Series:
+        return self._moments.get(subject, Moments()).series()
+
+    def explain(self, name: str, at: float) -> list[Explanation]:
+        """Of each subject of that name."""
+        summaries, found = self.summaries(), []
+        incidents = [*self._resolved.copy(), *self._open.copy().values()]
+        told = [m for messages in incidents for m in messages if m.at.timestamp() <= at]
+        for subject in named(name, summaries):
+            moments = self._moments.get(subject, Moments())
+            if moment := moments.as_of(at):
+                found.append(explanation(summaries[subject], moment, moments.episodes(), told))
+        if not found:
+            raise UserError(f"the service remembers nothing so early of {name!r}: use a recording")
+        return found
 
     def render(
         self,
@@ -94,9 +151,22 @@ class RemoteStatus(Status):
         super().__init__()
         self._summaries = self._outgoing = RemoteSummaries()
 
+    def _remember(self, summary: SubjectSummary) -> None:
+        """The first process does."""
+
     def notes(self, clock: float) -> bytes:
         self.take((), clock)
         return msgpack.encode(self._outgoing.changes(), enc_hook=float)
+
+
+def _parts(state: SubjectState, policy: Policy) -> Readings:
+    """Named as in `kind/Resize/failing`."""
+    parts = {f"rule/{rule.metric}": readings for rule, readings in rule_readings(state, policy)}
+    if isinstance(queue := state.history, QueuePast):
+        blamed = (f.details.get(key) for f in state.findings for key in ("culprit", "slow_kind"))
+        kinds = [kind for kind in blamed if isinstance(kind, str)] + list(queue.failures.kinds)
+        parts |= {f"kind/{kind}": of_kind(queue, kind) for kind in kinds[:MOST_KINDS]}
+    return {f"{part}/{name}": n for part, numbers in parts.items() for name, n in numbers.items()}
 
 
 def _state(
@@ -115,5 +185,5 @@ def _numbers(summary: SubjectSummary, is_cut_off: bool) -> Plain:
     return {
         "now": {name: value for name, value in summary.latest.items() if value is not None},
         "cutOff": is_cut_off,
-        "reasons": [*silenced(summary.policy), *summary.symptoms, *summary.caveats],
+        "reasons": [*summary.silenced(), *summary.symptoms, *summary.judgement.caveats],
     }

@@ -6,15 +6,20 @@ from math import inf
 
 from msgspec import Struct
 
-from stallwatch.detectors.evaluate import blind_spots
-from stallwatch.schemas.policy import Policy
+from stallwatch.detectors.evaluate import blind_spots, near_misses
+from stallwatch.schemas.policy import Policy, Rule
 from stallwatch.schemas.records import ALL_QUEUES, Subject
 from stallwatch.schemas.vocabulary import Queue
+from stallwatch.series.metric import MetricHistory
 from stallwatch.series.queue import habits
 from stallwatch.series.queue.past import QueuePast
+from stallwatch.shards.rules import key_of
 from stallwatch.shards.subject_state import SubjectState
 from stallwatch.web.catalogue import charts
+from stallwatch.web.episodes import CALM, Judgement
 from stallwatch.web.readings import Readings, readings
+
+LATE = 2.5  # intervals between two steps, beyond which a sample is missing and not merely late
 
 
 @lru_cache(maxsize=1024)
@@ -30,18 +35,30 @@ class SubjectSummary(Struct):
     at: float = -inf
     updated: float = 0  # the time on the wall, if that matters
     latest: Readings = {}
-    symptoms: list[str] = []
-    caveats: list[str] = []  # what is doubted in its data
+    judgement: Judgement = CALM
     signals: frozenset[str] = frozenset()
     job_events: bool = False
     dead_letter_of: str | None = None
     habits: str = ""  # what has been learned of a queue, in a sentence
+    # Only the running service fills these.
+    parts: Readings = {}  # of its rules, and of the kinds of job in trouble
+    sizing: Readings = {}
+    stepped: float = -inf  # its latest step, which it may have been too busy to summarise
+    resumed: float = -inf  # its latest step that came after a gap
+
+    @property
+    def symptoms(self) -> list[str]:
+        return self.judgement.symptoms
 
     def update(self, state: SubjectState, policy: Policy) -> None:
         assert state.at is not None
         self.at, self.policy = state.at, policy
-        self.symptoms = [finding.text for finding in state.findings]
-        self.caveats = state.history.caveats()
+        judgement = Judgement(
+            tuple((finding.detector, finding.text) for finding in state.findings),
+            tuple(near_misses(self.subject, state.history, policy)),
+            tuple(state.history.caveats()),
+        )
+        self.judgement = CALM if judgement == CALM else judgement  # one copy, for most steps
         if not (signals := state.aligner.signals()) <= self.signals:
             self.signals = _shared(self.signals | signals)
         if isinstance(history := state.history, QueuePast):
@@ -51,6 +68,18 @@ class SubjectSummary(Struct):
                 self.signals |= {Queue.COMMITTED_OFFSET}  # worked out from the topics' offsets
         self.latest = readings(history, policy, self.signals)
         self.latest |= charts().own_readings(self.subject, history, policy)
+
+    def silenced(self) -> Iterator[str]:
+        """What keeps it from paging, whatever is found."""
+        if self.policy.ignore:
+            yield "The settings ignore it."
+        if self.policy.severity == "info":
+            yield "The settings make all its incidents info, which pages nobody."
+        for mute in self.policy.mute:
+            days = f" on {', '.join(mute.days)}" if mute.days else ""
+            yield f"It is muted from {mute.start:%H:%M} to {mute.end:%H:%M} {mute.timezone}{days}."
+        if self.dead_letter_of is not None:
+            yield "It is a dead-letter queue: its growth pages under the queue that feeds it."
 
     def cannot_find(self, summaries: "Summaries") -> dict[str, str]:
         """The data that is lacking, by the causes that it hides."""
@@ -75,6 +104,22 @@ def summarise(summaries: Summaries, state: SubjectState, policy: Policy) -> Subj
     return summary
 
 
+def reach(state: SubjectState, policy: Policy) -> float:
+    """The earliest time of a step before this one that leaves no gap."""
+    at, history = state.at or 0, state.history
+    if isinstance(history, QueuePast) and state.history.has_own_steps:
+        return history.now.start
+    if isinstance(history, MetricHistory):
+        return at - LATE * history.interval
+    return at - LATE * max(state.aligner.interval, policy.pause / 10)
+
+
+def rule_readings(state: SubjectState, policy: Policy) -> Iterator[tuple[Rule, Readings]]:
+    for rule in policy.rules:
+        if state.rules and (standing := state.rules.states.get(key_of(rule))):
+            yield rule, {"ruled": standing.value, "above": rule.above, "below": rule.below}
+
+
 class RemoteSummaries(Summaries):
     """Of a worker in another process. Remembers which were set, so that only those are sent."""
 
@@ -88,14 +133,3 @@ class RemoteSummaries(Summaries):
     def changes(self) -> list[SubjectSummary]:
         changed, self._changed = self._changed, {}
         return list(changed.values())
-
-
-def silenced(policy: Policy) -> Iterator[str]:
-    """The settings that keep a subject from paging."""
-    if policy.ignore:
-        yield "The settings ignore it."
-    if policy.severity == "info":
-        yield "The settings make all its incidents info, which pages nobody."
-    for mute in policy.mute:
-        days = f" on {', '.join(mute.days)}" if mute.days else ""
-        yield f"It is muted from {mute.start:%H:%M} to {mute.end:%H:%M} {mute.timezone}{days}."

@@ -8,8 +8,9 @@ from itertools import accumulate
 
 from stallwatch.web.recorder import Recorder
 from stallwatch.web.report import render
+from stallwatch.web.status import Status
 from tests.scenarios.harness import incidents
-from tests.scenarios.world import MINUTE, Load, outage, simulate, sqs
+from tests.scenarios.world import EPOCH, MINUTE, Load, outage, simulate, sqs
 
 USUAL = Load(rate=0.5, workers=4, service=3)
 
@@ -44,3 +45,10 @@ def subject_of(html, name):
 def line(trace, reading):
     """Each point's greatest value, by the time at which it begins."""
     return dict(zip(accumulate(trace["steps"]), trace["highs"][reading], strict=True))
+
+
+def watched(records, now=EPOCH, settings=None):
+    """The status of a service that has followed them."""
+    status = Status(now=lambda: now)
+    status.take(incidents(records, settings, tap=status.tap), now)
+    return status

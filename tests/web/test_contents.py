@@ -128,15 +128,15 @@ def reasons_for_old_message(waiting):
 
 
 def test_an_old_message_among_few_is_explained_as_no_backlog():
-    (reason,) = reasons_for_old_message(waiting=3)
-    assert '"Oldest work" was past "Objective" for 84 min' in reason
-    assert "One old message is no backlog" in reason
+    reason, _ = reasons_for_old_message(waiting=3)
+    assert "for 84 min: Age of the oldest work was 89 min, against a limit of 5 min." in reason
+    assert "one old message is no backlog" in reason
 
 
 def test_a_great_age_with_nothing_waiting_is_explained_as_that_and_as_doubted():
-    doubted, held_back = reasons_for_old_message(waiting=0)
+    held_back, doubted = reasons_for_old_message(waiting=0)
     assert "The oldest age reads" in doubted
-    assert "nothing was waiting to be picked up" in held_back
+    assert "Nothing waits to be picked up" in held_back
 
 
 def test_a_missed_fault_is_explained_by_its_own_time_and_not_by_a_later_fault():

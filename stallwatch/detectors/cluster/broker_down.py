@@ -9,12 +9,15 @@ from stallwatch.detectors.cluster.case import (
 )
 from stallwatch.detectors.cluster.suspects import Suspects, suspects
 from stallwatch.detectors.cluster.wording import named, partitions_are, sentence
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.incident import Severity
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.vocabulary import Broker
 from stallwatch.series.cluster import ClusterHistory
+
+AWAY = Measure("Time that a broker has been gone")
 
 
 class BrokerMissing(BrokerSymptom):
@@ -23,13 +26,17 @@ class BrokerMissing(BrokerSymptom):
     detector = "broker_missing"
 
 
-def detect_broker_missing(history: ClusterHistory, policy: Policy) -> BrokerMissing | None:
+def detect_broker_missing(
+    history: ClusterHistory, policy: Policy
+) -> BrokerMissing | NearMiss | None:
     replication, roster, down = history.replication, history.roster, history.down()
     if replication.under_replicated == 0 and not replication.offline:
         return None  # it held nothing, or only its exporter is gone
     since = min(down.values()) if down else roster.short.lasted(0)
-    if since is None or history.now - since < policy.restart:
+    if since is None:
         return None
+    if history.now - since < policy.restart:
+        return AWAY.held(history.now - since, policy.restart, "A restart may take that long.")
     missing = max(len(down), roster.missing or 0)
     gone = named(down) if len(down) == missing else count(missing, "broker")
     verb = "has" if missing == 1 else "have"

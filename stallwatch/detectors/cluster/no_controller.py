@@ -3,6 +3,7 @@
 from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.cluster.case import ClusterCase
 from stallwatch.detectors.cluster.wording import named
+from stallwatch.detectors.near_miss import NearMiss, too_brief
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import duration
@@ -18,11 +19,14 @@ class ControllerAbsent(Symptom, kw_only=True):
     controllers_away: list[str] | None = None
 
 
-def detect_controller_absent(history: ClusterHistory, policy: Policy) -> ControllerAbsent | None:
+def detect_controller_absent(
+    history: ClusterHistory, policy: Policy
+) -> ControllerAbsent | NearMiss | None:
     # A failover takes seconds in KRaft, and a session's time-out and a reload with ZooKeeper.
-    since = history.quorum.headless.lasted(policy.pause / 3)
-    if since is None:
-        return None
+    pending, long = history.quorum.headless, policy.pause / 3
+    if (since := pending.lasted(long)) is None:
+        rule = "A failover may take that long."
+        return too_brief("Time with no controller", pending, long, rule)
     text = f"No controller has been active for {duration(history.now - since)}"
     away = [name for name in history.roster.away() if history.roster.nodes[name].is_controller]
     if away:

@@ -4,6 +4,7 @@ from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.cluster.case import NO_MORE_RESTARTS, ClusterCase
 from stallwatch.detectors.cluster.log_dir_offline import OfflineLogDirs
 from stallwatch.detectors.cluster.wording import partitions_are
+from stallwatch.detectors.near_miss import NearMiss, too_brief
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import listing
@@ -20,11 +21,11 @@ class LeaderlessPartitions(Symptom):
 
 def detect_leaderless_partitions(
     history: ClusterHistory, policy: Policy
-) -> LeaderlessPartitions | None:
-    # Only long enough to outlast an election: every second of it is an outage.
-    since = history.replication.leaderless.lasted(policy.pause / 10)
-    if since is None:
-        return None
+) -> LeaderlessPartitions | NearMiss | None:
+    pending, long = history.replication.leaderless, policy.pause / 10
+    if (since := pending.lasted(long)) is None:
+        rule = "It must outlast an election, and no more: every second of it is an outage."
+        return too_brief("Time with no leader", pending, long, rule)
     offline = history.replication.offline
     text = f"{partitions_are(offline)} without a leader, and can be neither read nor written."
     return LeaderlessPartitions(text=text, since=since, value=offline, expected=0)
@@ -36,11 +37,11 @@ class UnderMinIsr(Symptom):
     detector = "under_min_isr"
 
 
-def detect_under_min_isr(history: ClusterHistory, policy: Policy) -> UnderMinIsr | None:
-    # Producers retry for two minutes by default, so a short gap loses nothing.
-    since = history.replication.unwritable.lasted(policy.pause / 2)
-    if since is None:
-        return None
+def detect_under_min_isr(history: ClusterHistory, policy: Policy) -> UnderMinIsr | NearMiss | None:
+    pending, long = history.replication.unwritable, policy.pause / 2
+    if (since := pending.lasted(long)) is None:
+        rule = "Producers retry for two minutes by default, so a short gap loses nothing."
+        return too_brief("Time under the minimum ISR", pending, long, rule)
     short = history.replication.under_min_isr
     text = f"{partitions_are(short)} below the minimum ISR, so writes with acks=all are refused."
     return UnderMinIsr(text=text, since=since, value=short, expected=0)

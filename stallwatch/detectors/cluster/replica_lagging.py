@@ -6,14 +6,17 @@ from stallwatch.detectors.cluster.case import (
     BrokerSymptom,
     ClusterCase,
 )
-from stallwatch.detectors.cluster.slow_requests import detect_request_time
+from stallwatch.detectors.cluster.slow_requests import RequestTime, detect_request_time
 from stallwatch.detectors.cluster.suspects import Suspects, check_replica, suspects
 from stallwatch.detectors.cluster.wording import named, partitions_are, sentence
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.vocabulary import Broker
 from stallwatch.series.cluster import ClusterHistory
+
+BEHIND = Measure("Time under-replicated with no progress")
 
 
 class UnderReplication(BrokerSymptom):
@@ -22,7 +25,9 @@ class UnderReplication(BrokerSymptom):
     detector = "under_replication"
 
 
-def detect_under_replication(history: ClusterHistory, policy: Policy) -> UnderReplication | None:
+def detect_under_replication(
+    history: ClusterHistory, policy: Policy
+) -> UnderReplication | NearMiss | None:
     replication = history.replication
     since, behind = replication.behind.since, replication.under_replicated
     if since is None or not behind or history.disturbed_at == history.now:
@@ -33,18 +38,18 @@ def detect_under_replication(history: ClusterHistory, policy: Policy) -> UnderRe
     returning = not dropped and history.disturbed_at >= since
     moving = replication.reassigning and not (dropped or returning)
     if dropped:
-        patience = policy.pause
+        patience, rule = policy.pause, "A follower that was dropped may catch up again."
     elif returning:
-        patience = 2 * policy.restart  # it has all that it missed to copy, as well as the new
+        patience, rule = 2 * policy.restart, "A broker that is back has all that it missed to copy."
     elif moving:
-        patience = HOUR  # a new replica copies the whole partition, often throttled
+        patience, rule = HOUR, "A new replica copies the whole partition, often throttled."
     else:
-        patience = policy.restart  # it may have restarted between two samples
+        patience, rule = policy.restart, "A broker may have restarted between two samples."
     stalled = history.now - max(since, replication.progressed_at, history.disturbed_at)
     if stalled < max(patience, history.interval) and (
         returning or moving or not _writes_wait_for_followers(history, policy)
     ):
-        return None
+        return BEHIND.held(stalled, max(patience, history.interval), rule)
 
     text = f"{partitions_are(behind)} under-replicated after {duration(history.now - since)}"
     who = suspects(history, history.now)
@@ -64,7 +69,7 @@ def detect_under_replication(history: ClusterHistory, policy: Policy) -> UnderRe
 def _writes_wait_for_followers(history: ClusterHistory, policy: Policy) -> bool:
     """Then the follower was slow long before it was dropped, and there is no more to wait for."""
     slow = detect_request_time(history, policy)
-    return slow is not None and slow.phase == "remote"
+    return isinstance(slow, RequestTime) and slow.phase == "remote"
 
 
 class IsrChangesRefused(BrokerSymptom):

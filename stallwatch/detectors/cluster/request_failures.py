@@ -3,6 +3,7 @@
 from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.cluster.case import BrokerSymptom, ClusterCase
 from stallwatch.detectors.cluster.wording import named, usually
+from stallwatch.detectors.near_miss import NearMiss, longest, too_brief
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import duration, percent, rate
 from stallwatch.schemas.policy import Policy
@@ -25,7 +26,9 @@ class FailedRequests(BrokerSymptom, kw_only=True):
     topic: str | None = None
 
 
-def detect_failed_requests(history: ClusterHistory, policy: Policy) -> FailedRequests | None:
+def detect_failed_requests(
+    history: ClusterHistory, policy: Policy
+) -> FailedRequests | NearMiss | None:
     failing = [
         (name, kind, failures, since)
         for name, node in history.roster.present().items()
@@ -33,7 +36,9 @@ def detect_failed_requests(history: ClusterHistory, policy: Policy) -> FailedReq
         if (since := failures.high.lasted(policy.pause)) is not None
     ]
     if not failing:
-        return None
+        nodes = history.roster.present().values()
+        high = longest(each.high for node in nodes for each in node.failures.values())
+        return too_brief("Time failing requests", high, policy.pause, "Clients retry a blip.")
     # Rejected bytes are failed produce requests too, and say why they fail.
     name, kind, worst, since = max(failing, key=lambda entry: (entry[1] == "bytes", entry[2].value))
     brokers = {entry[0] for entry in failing}

@@ -3,6 +3,7 @@
 from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.cluster.case import BrokerSymptom, ClusterCase
 from stallwatch.detectors.cluster.wording import named, usually
+from stallwatch.detectors.near_miss import NearMiss, longest, too_brief
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import duration, number
 from stallwatch.schemas.policy import Policy
@@ -37,7 +38,7 @@ class RequestTime(BrokerSymptom, kw_only=True):
     phase: str | None = None  # a key of PHASES
 
 
-def detect_request_time(history: ClusterHistory, policy: Policy) -> RequestTime | None:
+def detect_request_time(history: ClusterHistory, policy: Policy) -> RequestTime | NearMiss | None:
     wait = 1.5 * policy.pause  # one short stall stays in a 99th percentile for some three minutes
     if history.now - history.roster.restarted_at < wait:
         return None
@@ -50,7 +51,10 @@ def detect_request_time(history: ClusterHistory, policy: Policy) -> RequestTime 
         and (node.is_broker or not node.is_controller)
     ]
     if not slow:
-        return None
+        nodes = history.roster.present().values()
+        high = longest(each.high for node in nodes for each in node.latencies.values())
+        rule = "A broker must stay slow with no let-up, for longer than one stall would show."
+        return too_brief("Time with slow requests", high, wait, rule)
     # Brokers that wait for followers are victims, so one that is slow in itself comes first.
     slow = [entry for entry in slow if entry[2].phase != "remote"] or slow
     name, request, worst, since = max(slow, key=lambda entry: entry[2].value)

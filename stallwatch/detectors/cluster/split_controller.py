@@ -2,6 +2,7 @@
 
 from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.cluster.case import ClusterCase
+from stallwatch.detectors.near_miss import NearMiss, too_brief
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import duration, listing
@@ -19,11 +20,13 @@ class ControllerRivals(Symptom):
     detector = "controller_rivals"
 
 
-def detect_controller_rivals(history: ClusterHistory, policy: Policy) -> ControllerRivals | None:
-    # A dead controller's last claim stands beside its successor's until it is missed.
-    since = history.quorum.split.lasted(policy.pause / 2, samples=LINGER + 1)
-    if since is None:
-        return None
+def detect_controller_rivals(
+    history: ClusterHistory, policy: Policy
+) -> ControllerRivals | NearMiss | None:
+    pending, long = history.quorum.split, policy.pause / 2
+    if (since := pending.lasted(long, samples=LINGER + 1)) is None:
+        rule = "A dead controller's last claim stands beside its successor's until it is missed."
+        return too_brief("Time with several controllers", pending, long, rule)
     active = history.quorum.active
     text = f"{len(active)} controllers have been active for {duration(history.now - since)}"
     if names := sorted(set(active) - {""}):

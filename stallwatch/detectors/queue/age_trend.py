@@ -3,15 +3,19 @@
 from msgspec.structs import replace
 
 from stallwatch.baselines.surprise import threshold, trend_surprise
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.load import Load, rates
 from stallwatch.schemas.phrases import duration, number
-from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.policy import DEFAULT_OBJECTIVE, Policy
 from stallwatch.series.queue import limits
 from stallwatch.series.queue.backlogs import MARGIN
 from stallwatch.series.queue.climb import climb
 from stallwatch.series.queue.frames import KindTally, Span, dominant
 from stallwatch.series.queue.metrics import HEAD_NOT_MOVING
 from stallwatch.series.queue.past import ENOUGH_FINISHES, TREND, QueuePast
+
+WAIT, AGE = Measure("Wait for new work"), Measure("Age of the oldest work")
+DEPTH, GROWTH = Measure("Depth", "count"), Measure("Time for which the backlog has grown")
 
 
 class AgeTrend(Load, kw_only=True):
@@ -21,24 +25,37 @@ class AgeTrend(Load, kw_only=True):
     head_still: bool = False
 
 
-def detect(queue: QueuePast, policy: Policy) -> AgeTrend | None:
+def detect(queue: QueuePast, policy: Policy) -> AgeTrend | NearMiss | None:
     now = queue.now
-    if queue.is_prompt or not (now.age if now.waiting is None else now.waiting) or queue.pausing():
-        return None
+    if queue.is_prompt or not (now.age if now.waiting is None else now.waiting):
+        is_old = now.age and now.age >= (policy.objective or DEFAULT_OBJECTIVE)
+        return _only_old(queue, policy) if is_old else None
+    if queue.pausing():
+        return None  # that is judged as a pause
     if not policy.objective and queue.backlogs.is_scaling(policy):
-        return None
+        rule = "More workers have come before in such a case, and there is time for them yet."
+        return AGE.held(queue.waited(), limits.tolerated_wait(queue, policy), rule)
     speed = queue.speed(policy)
     if (wait := queue.wait(now, speed)) is None:
         return None if speed == 0 else _deepening(queue, policy)
     limit = limits.tolerated_wait(queue, policy)
     if speed and queue.waited() >= limit > limits.longest_round(queue, policy) > 0:
         return _left_over(queue, policy, limit, wait)
-    if speed == 0 or wait < limit / 4:
+    if speed == 0:
         return None
+    if wait < limit / 4:
+        return _only_old(queue, policy) if (now.age or 0) >= limit else None
     # A queue that is used to backlogs sees them grow every time, and then stop growing.
     is_used_to_it = limit > MARGIN * limits.objective(queue, policy)
     growing = None if is_used_to_it else _growing(queue, policy, limit, wait)
     return growing or _breached(queue, policy, limit, speed)
+
+
+def _only_old(queue: QueuePast, policy: Policy) -> NearMiss:
+    rule = "New work hardly waits, and one old message is no backlog."
+    if not queue.now.waiting:
+        rule = "Nothing waits to be picked up: an age can count work in flight, delayed or retried."
+    return AGE.held(queue.now.age or 0, limits.tolerated_wait(queue, policy), rule)
 
 
 def _level(queue: QueuePast) -> str:
@@ -54,21 +71,21 @@ def _against(queue: QueuePast, policy: Policy, limit: float) -> str:
     return f"{'its habits allow' if is_learned else 'the objective is'} {duration(limit)}."
 
 
-def _deepening(queue: QueuePast, policy: Policy) -> AgeTrend | None:
+def _deepening(queue: QueuePast, policy: Policy) -> AgeTrend | NearMiss | None:
     """Depth alone cannot tell the wait, only that it has doubled, and for long, to a new height."""
     size, found = queue.now.waiting or 0, _climb(queue)
     if found is None:
         return None
     span, rise = found
-    if span.seconds < 2 * limits.objective(queue, policy) or rise < size / 2:
-        return None
-    if size <= queue.depths.limit_at(span.start, limits.depth_prior(policy), TREND):
-        return None
+    if span.seconds < (long := 2 * limits.objective(queue, policy)) or rise < size / 2:
+        return GROWTH.held(span.seconds, long, "With depth alone, it must double over that long.")
+    if size <= (deep := queue.depths.limit_at(span.start, limits.depth_prior(policy), TREND)):
+        return DEPTH.held(size, deep, "It must pass the depths that are usual here.")
     # Noise about a level cannot reach a new height, but a queue that is new has none yet.
     frames = queue.last(span.seconds + queue.interval)
     points = [(frame.end, frame.waiting) for frame in frames if frame.waiting is not None]
     if not queue.depths.usual and trend_surprise(points) < threshold(policy.false_pages, TREND):
-        return None
+        return DEPTH.held(size, deep, "No depth is usual yet, and this rise could be noise.")
     change = f"from {number(size - rise)} to {number(size)}"
     text = f"The backlog grew {change} in {duration(span.seconds)}."
     return replace(_load(queue, policy, span, span.start), text=text, value=size)
@@ -96,13 +113,14 @@ def _growing(queue: QueuePast, policy: Policy, limit: float, wait: float) -> Age
 
 def _breached(
     queue: QueuePast, policy: Policy, limit: float, speed: float | None
-) -> AgeTrend | None:
+) -> AgeTrend | NearMiss | None:
     """Too long a wait, for longer than a deploy takes."""
     now = queue.now
     after = 0 if now.waiting is None else queue.interrupted_until
     frames = queue.last(policy.pause + queue.interval, after)
     if now.end - frames[0].end < policy.pause:
-        return None
+        rule = "It is too soon after a pause, failures or its first sample to judge the wait."
+        return WAIT.held(queue.wait(now, speed) or 0, limit, rule)
     waits = [queue.wait(frame, speed) or 0 for frame in frames]
     span = Span(frames[1:])
     is_measured = (span.total("finished") or 0) >= ENOUGH_FINISHES / 2
@@ -111,8 +129,10 @@ def _breached(
     aged = queue.waited() >= limit and min(waits) >= limit / 4
     first, last = (getattr(frame, _level(queue)) or 0 for frame in (frames[0], now))
     drain = last * span.seconds / (first - last) if last < first else None
-    if not (foreseen or aged) or (drain is not None and drain < policy.pause):
-        return None
+    if not (foreseen or aged):
+        return WAIT.held(waits[-1], limit, _no_breach(queue, policy, waits, limit))
+    if drain is not None and drain < policy.pause:
+        return WAIT.held(max(waits[-1], queue.waited()), limit, "The backlog is about to clear.")
     since = max(queue.backlogged_since or now.end - (now.age or 0), after)
     trend = replace(_load(queue, policy, span, since), wait=waits[-1], expected=limit)
     trend.growing, trend.drain_seconds = False, drain
@@ -127,7 +147,19 @@ def _breached(
     return replace(trend, text=f"{text}; {_against(queue, policy, limit)}")
 
 
-def _left_over(queue: QueuePast, policy: Policy, limit: float, wait: float) -> AgeTrend | None:
+def _no_breach(queue: QueuePast, policy: Policy, waits: list[float], limit: float) -> str:
+    if min(waits) >= limit:
+        return "Too few jobs have finished to trust that forecast, and none has waited so long."
+    if waits[-1] >= limit:
+        return "It must stay over the limit for longer than a deploy takes."
+    if limit > limits.objective(queue, policy):
+        return "Its habits allow such a wait, since it has worked off the like before."
+    return "It is within the objective, and not sure to pass it soon."
+
+
+def _left_over(
+    queue: QueuePast, policy: Policy, limit: float, wait: float
+) -> AgeTrend | NearMiss | None:
     """Consumers that work in rounds, and have not finished what the last round should have."""
     backlog, age = queue.backlogs.current, queue.waited()
     if backlog is None or backlog.faulty or any(p.waiting_since for p in queue.partitions.values()):

@@ -1,5 +1,6 @@
 """Jobs that are given up on."""
 
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.findings import Facts
@@ -9,6 +10,8 @@ from stallwatch.series.queue.failures import MOSTLY
 from stallwatch.series.queue.frames import Span, dominant
 from stallwatch.series.queue.past import TREND, QueuePast
 
+SURPRISE = Measure("Surprise at the new dead letters, in nats", "count")
+
 
 class DeadLetterGrowth(Symptom):
     """Jobs are given up on faster than usual. An old pile that does not grow is no symptom."""
@@ -16,20 +19,22 @@ class DeadLetterGrowth(Symptom):
     detector = "dead_letter_growth"
 
 
-def detect(queue: QueuePast, policy: Policy) -> DeadLetterGrowth | None:
+def detect(queue: QueuePast, policy: Policy) -> DeadLetterGrowth | NearMiss | None:
     if queue.dead_letters.rise is None:
         return None
     now, rise = queue.now, queue.dead_letters.surprising(policy.false_pages, queue.interval)
-    if rise is None or rise.seen < 1:
+    if rise is None:
+        return _held(queue, policy, "Chance explains so many, given how they usually come.")
+    if rise.seen < 1:
         return None
     failing = queue.failures.overall
     is_new = failing and now.end - failing.excursion.since < 1.5 * policy.pause
     if failing and is_new and failing.share >= MOSTLY:
-        return None  # if those failures last they are the cause, and time will tell
+        return _held(queue, policy, "Failures have just begun. If they last, they are the cause.")
     since, seconds = rise.since, now.end - rise.since
     died = rise.seen + rise.seen_since_peak + (0 if queue.jobs else now.died or 0)
     if _always_so(queue, since, died):
-        return None
+        return _held(queue, policy, "They have trickled in like this since it was first seen.")
     expected = queue.dead_letters.usual.rate * seconds
     text = f"{count(died, 'new dead letter')} in {duration(seconds)}"
     text += f" (usually {number(expected)})" if expected >= 0.5 else ""
@@ -39,6 +44,12 @@ def detect(queue: QueuePast, policy: Policy) -> DeadLetterGrowth | None:
     return DeadLetterGrowth(
         text=text, since=since, value=round(died, 0), expected=expected, culprit=kind
     )
+
+
+def _held(queue: QueuePast, policy: Policy, rule: str) -> NearMiss:
+    counts = queue.dead_letters
+    surprise = counts.rise.surprise if counts.rise else 0
+    return SURPRISE.held(surprise, counts.limit(policy.false_pages, queue.interval), rule)
 
 
 def _always_so(queue: QueuePast, since: float, died: float) -> bool:

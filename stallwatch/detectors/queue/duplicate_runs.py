@@ -1,6 +1,7 @@
 """Work is done twice."""
 
 from stallwatch.detectors.cause import JOB_EVENTS, CauseSpec, Family, Need
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
@@ -11,6 +12,8 @@ from stallwatch.series.queue.baseline import FEW_REPEATS
 from stallwatch.series.queue.frames import Span, dominant
 from stallwatch.series.queue.past import TREND, QueuePast
 
+REPEATS, REPEATING = Measure("Jobs that succeeded twice", "count"), Measure("Time repeating jobs")
+
 
 class RepeatedRuns(Symptom):
     """Jobs that had succeeded run and succeed again."""
@@ -18,21 +21,22 @@ class RepeatedRuns(Symptom):
     detector = "repeated_runs"
 
 
-def detect_repeated_runs(queue: QueuePast, policy: Policy) -> RepeatedRuns | None:
+def detect_repeated_runs(queue: QueuePast, policy: Policy) -> RepeatedRuns | NearMiss | None:
     if not queue.jobs or queue.now.end - queue.jobs.last_repeat > TREND or not queue.now.succeeded:
         return None
     frames = queue.last(TREND)
     marked = [i for i, f in enumerate(frames) if any(tally.repeated for tally in f.kinds.values())]
-    # A deploy repeats the jobs that it interrupts, all at once. A fault keeps on.
-    if len(marked) < 3 or frames[marked[-1]].end - frames[marked[0]].start < policy.pause * 2 / 3:
-        return None
+    lasted = frames[marked[-1]].end - frames[marked[0]].start if marked else 0
+    if lasted < (long := policy.pause * 2 / 3) or len(marked) < 3:
+        rule = "A deploy repeats the jobs that it interrupts, all at once. A fault keeps on."
+        return REPEATING.held(lasted, long, rule)
     span = Span(frames[marked[0] :])
     kinds, usual = span.kinds(), queue.baseline.repeats.usual() or 0
     repeated = sum(tally.repeated for tally in kinds.values())
     kind = dominant((name, tally.repeated) for name, tally in kinds.items())
     among = kinds[kind].finished if kind else span.total("finished") or 0
-    if repeated < max(5, FEW_REPEATS * among, 3 * usual * (span.total("finished") or 0)):
-        return None
+    if repeated < (many := max(5, FEW_REPEATS * among, 3 * usual * (span.total("finished") or 0))):
+        return REPEATS.held(repeated, many, "Delivery at least once repeats a few.")
     jobs = count(repeated, f"{kind} job" if kind else "job")
     text = f"{jobs} succeeded a second time in {duration(span.seconds)}."
     return RepeatedRuns(text=text, since=span.start, value=repeated, culprit=kind or None)

@@ -1,6 +1,7 @@
 """One partition of a consumer group is at a standstill."""
 
 from stallwatch.detectors.cause import CauseSpec, Family, Need
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
@@ -13,6 +14,8 @@ from stallwatch.series.queue import limits
 from stallwatch.series.queue.partitions import Partition
 from stallwatch.series.queue.past import QueuePast
 
+UNCOMMITTED = Measure("Time that a partition has waited for a commit")
+
 
 class PartitionStall(Symptom, kw_only=True):
     """A partition's commits have stopped, while the group's other partitions move."""
@@ -22,19 +25,21 @@ class PartitionStall(Symptom, kw_only=True):
     stuck: float = 1  # partitions
 
 
-def detect_partition_stall(queue: QueuePast, policy: Policy) -> PartitionStall | None:
+def detect_partition_stall(queue: QueuePast, policy: Policy) -> PartitionStall | NearMiss | None:
     now = queue.now
     if not now.waiting or len(queue.partitions) < 2:
         return None
-    stuck = sorted(
-        (since, name)
+    waits = [
+        (since, name, _patience(queue, partition, policy))
         for name, partition in queue.partitions.items()
-        if (since := partition.waiting_since) is not None
-        and partition.seen == now.end
-        and now.end - since >= _patience(queue, partition, policy)
-    )
-    if not stuck:
+        if (since := partition.waiting_since) is not None and partition.seen == now.end
+    ]
+    if not waits:
         return None
+    stuck = sorted((since, name) for since, name, limit in waits if now.end - since >= limit)
+    if not stuck:
+        since, _, limit = min(waits)
+        return UNCOMMITTED.held(now.end - since, limit, "Its consumer may commit that seldom.")
     since, name = stuck[0]
     moving = sum(p.committed_at > (since + now.end) / 2 for p in queue.partitions.values())
     if not moving:

@@ -3,6 +3,7 @@
 from math import inf
 
 from stallwatch.detectors.cause import JOB_EVENTS, CauseSpec, Family, Need
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
@@ -16,6 +17,8 @@ from stallwatch.series.queue.past import TREND, QueuePast
 
 STRANDED = 2 * HOUR  # beyond any delay, and a few rounds of even a long visibility timeout
 QUIET = ("stranded", "backlog_split")
+BLOCKED = Measure("Time that one failing job has held up the rest")
+OVERTAKEN = Measure("Time that old work has been passed over")
 
 
 class RetryLoop(Symptom, kw_only=True):
@@ -25,7 +28,7 @@ class RetryLoop(Symptom, kw_only=True):
     blocked: float = 0  # other jobs
 
 
-def detect_retry_loop(queue: QueuePast, policy: Policy) -> RetryLoop | None:
+def detect_retry_loop(queue: QueuePast, policy: Policy) -> RetryLoop | NearMiss | None:
     now, jobs = queue.now, queue.jobs
     job = jobs.jobs.get(jobs.last_failed) if jobs else None
     if jobs is None or job is None or job.failures < 2 or now.succeeded:
@@ -43,8 +46,8 @@ def detect_retry_loop(queue: QueuePast, policy: Policy) -> RetryLoop | None:
     # The failures are this job's, and it is what the time went on: not a retry now and then.
     if blocked < 1 or failed > job.failures or worked < seconds / 2:
         return None
-    if seconds < max(limits.patience(queue, policy), 3 * (queue.baseline.service or 0)):
-        return None
+    if seconds < (long := max(limits.patience(queue, policy), 3 * (queue.baseline.service or 0))):
+        return BLOCKED.held(seconds, long, "A retry may yet succeed.")
     kind = f" ({job.kind})" if job.kind else ""
     error = f" with {job.error}" if job.error else ""
     text = (
@@ -90,7 +93,7 @@ class Stranded(Symptom):
     detector = "stranded"
 
 
-def detect_stranded(queue: QueuePast, policy: Policy) -> Stranded | None:
+def detect_stranded(queue: QueuePast, policy: Policy) -> Stranded | NearMiss | None:
     now, head, since = queue.now, queue.long_runs.head, queue.backlogged_since
     if head is None or since is None or not head.is_overtaken or queue.jobs or queue.partitions:
         return None
@@ -98,8 +101,8 @@ def detect_stranded(queue: QueuePast, policy: Policy) -> Stranded | None:
     usual = queue.long_runs.limit(queue.baseline.service or 0, policy)
     limit = min(max(STRANDED, usual, limits.habitual_wait(queue, policy)), (kept or inf) / 2)
     age = now.end - head.queued_at
-    if min(age, now.end - since) < limit:
-        return None
+    if (waited := min(age, now.end - since)) < limit:
+        return OVERTAKEN.held(waited, limit, "It may be a long job, or waiting for a retry.")
     text = (
         f"The oldest work is {duration(age)} old, and {number(head.finished)} have since finished."
     )

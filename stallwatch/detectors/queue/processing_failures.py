@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from stallwatch.detectors.cause import CauseSpec, Family, Need
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue import dead_letter_growth
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.queue.vitals import Vitals
@@ -17,6 +18,8 @@ from stallwatch.series.queue import limits
 from stallwatch.series.queue.failures import ALL, MOSTLY, too_many
 from stallwatch.series.queue.frames import KindTally, Span, dominant
 from stallwatch.series.queue.past import QueuePast
+
+SHARE, FAILING_FOR = Measure("Share of attempts that fail", "share"), Measure("Time failing")
 
 
 class FailureRate(Symptom, kw_only=True):
@@ -38,11 +41,31 @@ def _failing_span(queue: QueuePast, policy: Policy) -> Span | None:
     return Span(frames) if frames else None
 
 
-def detect_failure_rate(queue: QueuePast, policy: Policy) -> FailureRate | None:
+def _no_fault(queue: QueuePast, policy: Policy) -> NearMiss | None:
+    """Of all attempts, or else of the kind that has failed longest."""
+    failures, kind = queue.failures, None
+    if (failing := failures.overall) is None:
+        kind, failing = max(failures.kinds.items(), key=lambda pair: (pair[1].lasted, pair[0]))
+    usual = queue.baseline.usual_failure(kind)
+    limit = too_many(usual, policy) if kind is None else ALL if usual is None else MOSTLY
+    if kind is not None and failing.share < limit:
+        return SHARE.held(failing.share, limit, "Of one kind alone, that many must fail.")
+    long = max(policy.pause, failures.limit(failing.excursion.since, policy))
+    if failing.lasted < long:
+        rule = "Blips are a habit here." if long > policy.pause else "A blip passes by itself."
+        return FAILING_FOR.held(failing.lasted, long, rule)
+    if not failures.is_sure(failing, usual, policy, queue.counting):
+        return SHARE.held(failing.share, limit, "Among so few attempts, chance explains it.")
+    if usual is None:
+        return SHARE.held(failing.share, limit, "No share is usual yet, and all jobs get through.")
+    return None
+
+
+def detect_failure_rate(queue: QueuePast, policy: Policy) -> FailureRate | NearMiss | None:
     if not (queue.failures.overall or queue.failures.kinds) or not queue.counts_failures:
         return None
     if (span := _failing_span(queue, policy)) is None:
-        return _failing_kind(queue, policy)
+        return _failing_kind(queue, policy) or _no_fault(queue, policy)
     kinds, whole = span.kinds(), span.attempts()
     kind = dominant((name, tally.failed) for name, tally in kinds.items())
     limit = too_many(queue.baseline.usual_failure(), policy)
@@ -101,11 +124,11 @@ class Divergence(Symptom, kw_only=True):
     overall_share: float = 0
 
 
-def detect_divergence(queue: QueuePast, policy: Policy) -> Divergence | None:
+def detect_divergence(queue: QueuePast, policy: Policy) -> Divergence | NearMiss | None:
     if not queue.failures.overall or queue.counts_failures:
         return None
     if (span := _failing_span(queue, policy)) is None:
-        return None
+        return _no_fault(queue, policy)
     usual = queue.baseline.usual_failure()
     both_known = Span([frame for frame in span.frames if frame.failed is not None])
     received, deleted = both_known.total("started") or 0, both_known.total("succeeded") or 0
@@ -113,8 +136,10 @@ def detect_divergence(queue: QueuePast, policy: Policy) -> Divergence | None:
         return None
     # With no count of messages in flight, a burst of long jobs looks like this until they end.
     surge = (span.rate("arrived") or 0) > 2 * (queue.baseline.overall.arrivals.usual() or 0)
-    if queue.now.running is None and surge and span.seconds < limits.critical_after(queue, policy):
-        return None
+    long = limits.critical_after(queue, policy)
+    if queue.now.running is None and surge and span.seconds < long:
+        rule = "With no count of messages in flight, a burst of long jobs looks the same."
+        return FAILING_FOR.held(span.seconds, long, rule)
     share = 1 - deleted / received
     text = (
         f"{count(received, 'message')} received in {duration(span.seconds)},"

@@ -1,6 +1,7 @@
 """Work no longer comes."""
 
 from stallwatch.detectors.cause import CauseSpec, Family, Need
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.case import OUTFLOW, QueueCase
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
@@ -10,6 +11,8 @@ from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue import arrivals
 from stallwatch.series.queue.past import QueuePast
 
+LULL = Measure("Lull in arrivals")
+
 
 class ArrivalsStopped(Symptom):
     """Work that is due does not come: none of it, or very little."""
@@ -17,10 +20,22 @@ class ArrivalsStopped(Symptom):
     detector = "arrivals_stopped"
 
 
-def detect_arrivals_stopped(queue: QueuePast, policy: Policy) -> ArrivalsStopped | None:
+def detect_arrivals_stopped(queue: QueuePast, policy: Policy) -> ArrivalsStopped | NearMiss | None:
     if queue.now.arrived is None or not (queue.arrivals.lull or queue.batches.period):
         return None
-    return _lull(queue, policy) or _missed_batch(queue, policy)
+    return _lull(queue, policy) or _missed_batch(queue, policy) or _only_quiet(queue, policy)
+
+
+def _only_quiet(queue: QueuePast, policy: Policy) -> NearMiss | None:
+    lull = queue.arrivals.lull
+    if lull is None or lull.seconds < policy.pause:
+        return None
+    limit, rule = queue.arrivals.limit(lull, policy), "Chance explains it, with so little due."
+    if not queue.arrivals.has_precedent:
+        rule = "No earlier day shows that work is due at this hour."
+    elif lull.seconds < limit:
+        rule = "It must outlast a deploy of the producers, and this queue's usual lulls."
+    return LULL.held(lull.seconds, limit, rule)
 
 
 def _lull(queue: QueuePast, policy: Policy) -> ArrivalsStopped | None:

@@ -4,6 +4,7 @@ from itertools import pairwise
 from statistics import median
 
 from stallwatch.baselines.surprise import threshold
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.events_stopped import stream_ended
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.phrases import count, duration, number
@@ -14,6 +15,8 @@ from stallwatch.series.queue.past import TREND, QueuePast
 from stallwatch.series.queue.pauses import Pause
 
 MANY = 5  # jobs that cannot all be unusually long ones
+PAUSE = Measure("Time with nothing finishing")
+LONG_JOBS = "The jobs that the workers hold may honestly take that long."
 
 
 class ZeroThroughput(Symptom):
@@ -22,7 +25,7 @@ class ZeroThroughput(Symptom):
     detector = "zero_throughput"
 
 
-def detect(queue: QueuePast, policy: Policy) -> ZeroThroughput | None:
+def detect(queue: QueuePast, policy: Policy) -> ZeroThroughput | NearMiss | None:
     now, stall = queue.now, queue.pauses.current
     if (
         stall is None
@@ -32,15 +35,18 @@ def detect(queue: QueuePast, policy: Policy) -> ZeroThroughput | None:
         return None
     least = _least(queue, policy)
     if now.end - stall.since < least:
-        return None
-    since = _waiting_in_vain(queue, stall, policy, least) or _held_in_vain(queue, stall, policy)
-    if since is None or stream_ended(queue, policy):
-        return None
+        return _too_short(queue, policy, now.end - stall.since, least)
+    waiting = _waiting_in_vain(queue, stall, policy, least)
+    since = waiting or _held_in_vain(queue, stall, policy)
+    if since is None or isinstance(since, NearMiss):
+        return waiting if isinstance(waiting, NearMiss) else since
     seconds, usual = now.end - since, queue.baseline.throughput.usual()
+    if stream_ended(queue, policy):
+        return PAUSE.held(seconds, least, "All job events stopped at once, so work may go on.")
     if stall.finished:
         pending = (now.waiting or 0) + (now.running or 0)
         if pending * seconds / stall.finished < limits.objective(queue, policy):
-            return None
+            return PAUSE.held(seconds, least, "A trickle finishes, enough for what there is to do.")
     expected = usual * seconds if usual and usual * seconds >= 1 else None
     if now.finished is None:
         text = f"The head of the queue has not moved for {duration(seconds)}"
@@ -50,6 +56,15 @@ def detect(queue: QueuePast, policy: Policy) -> ZeroThroughput | None:
         text = f"Nothing has finished in {duration(seconds)}"
     text += f" (usually {number(expected)})." if expected else "."
     return ZeroThroughput(text=text, since=since, value=round(stall.finished, 0), expected=expected)
+
+
+def _too_short(queue: QueuePast, policy: Policy, seconds: float, least: float) -> NearMiss:
+    patience = limits.patience(queue, policy)
+    if patience == policy.pause:
+        return PAUSE.held(seconds, least, "A deploy or a rebalance may take that long.")
+    if policy.stated_pause or patience <= (policy.objective or 0) / 2:
+        return PAUSE.held(seconds, patience, "Its objective allows such a pause.")
+    return PAUSE.held(seconds, patience, "Such pauses are a habit here, or it is too new to tell.")
 
 
 def _due(policy: Policy) -> float:
@@ -63,7 +78,9 @@ def _least(queue: QueuePast, policy: Policy) -> float:
     return least if queue.baseline.throughput.get() * least >= _due(policy) else policy.pause
 
 
-def _waiting_in_vain(queue: QueuePast, stall: Pause, policy: Policy, least: float) -> float | None:
+def _waiting_in_vain(
+    queue: QueuePast, stall: Pause, policy: Policy, least: float
+) -> float | NearMiss | None:
     now, since = queue.now, stall.waiting_since
     if since is None:
         return None
@@ -72,19 +89,21 @@ def _waiting_in_vain(queue: QueuePast, stall: Pause, policy: Policy, least: floa
     elif now.age:  # younger work means that some was taken, but a gauge may be wrong for good
         since = max(since, min(now.end - now.age - queue.interval / 2, since + policy.pause))
     elif (now.waiting or 0) <= 2 and now.age is None and not stall.arrived:
-        return None  # depth is approximate, and nothing else says that anything is there
+        rule = "A depth of one or two is within a gauge's error, and nothing else shows work."
+        return PAUSE.held(now.end - since, least, rule)
     unknown_run_time = (
         0 if limits.plainly_stopped(queue, policy) else limits.objective(queue, policy)
     )
-    if queue.held and now.end - stall.since < (_run_time(queue, policy, least) or unknown_run_time):
-        return None
+    run_time = (_run_time(queue, policy, least) or unknown_run_time) if queue.held else 0
+    if now.end - stall.since < run_time:
+        return PAUSE.held(now.end - stall.since, run_time, LONG_JOBS)
     patience = limits.patience(queue, policy)
     if now.end - since < (least if patience == policy.pause else patience):
-        return None
+        return _too_short(queue, policy, now.end - since, least)
     return stall.since if queue.held else since
 
 
-def _held_in_vain(queue: QueuePast, stall: Pause, policy: Policy) -> float | None:
+def _held_in_vain(queue: QueuePast, stall: Pause, policy: Policy) -> float | NearMiss | None:
     """Nothing need wait, if workers claim all that comes or no one reports what is queued."""
     now, baseline = queue.now, queue.baseline
     running, seconds = now.running or 0, now.end - stall.since
@@ -92,12 +111,14 @@ def _held_in_vain(queue: QueuePast, stall: Pause, policy: Policy) -> float | Non
         return None  # workers are free, so at worst a job is long or its last event was lost
     run_time = _run_time(queue, policy, policy.pause)
     if run_time is None:
-        overdue = running >= 4 * MANY and seconds >= limits.critical_after(queue, policy)
+        enough, limit = 4 * MANY, limits.critical_after(queue, policy)
     elif (baseline.throughput.usual() or 0) * seconds >= _due(policy):
-        overdue = seconds >= max(run_time, limits.patience(queue, policy))
+        enough, limit = 0, max(run_time, limits.patience(queue, policy))
     else:
-        overdue = running >= 2 and seconds >= max(run_time, limits.critical_after(queue, policy))
-    return stall.since if overdue else None
+        enough, limit = 2, max(run_time, limits.critical_after(queue, policy))
+    if running < enough:
+        return PAUSE.held(seconds, limit, "Nothing waits, and so few jobs may all be long ones.")
+    return stall.since if seconds >= limit else PAUSE.held(seconds, limit, LONG_JOBS)
 
 
 def _service_by_growth(queue: QueuePast, policy: Policy) -> float | None:

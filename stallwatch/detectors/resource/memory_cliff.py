@@ -1,6 +1,7 @@
 """A worker is running out of memory."""
 
 from stallwatch.detectors.cause import Case, CauseSpec, Family, Need
+from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import duration, size
@@ -15,6 +16,7 @@ likelier it is to level off."""
 WARM_UP = 15 * MINUTE
 """A new process loads code and fills its caches, often at an even pace, and from its start."""
 NO_EXCUSE = 0.9
+USED = Measure("Share of memory in use", "share")
 
 
 class MemoryGrowth(Symptom, kw_only=True):
@@ -24,19 +26,25 @@ class MemoryGrowth(Symptom, kw_only=True):
     full_in_seconds: float
 
 
-def detect_memory_growth(history: ResourceHistory, policy: Policy) -> MemoryGrowth | None:
+def detect_memory_growth(
+    history: ResourceHistory, policy: Policy
+) -> MemoryGrowth | NearMiss | None:
     memory = history.memory
     if memory.used is None or memory.limit is None:
         return None
     share = memory.used / memory.limit
     notice = next((seconds for least, seconds in NOTICE if share >= least), None)
-    if notice is None or (climb := memory.growth.climb()) is None:
+    if notice is None:
         return None
+    if (climb := memory.growth.climb()) is None:
+        return USED.held(share, 1, "It is not growing.")
     age = history.now - memory.started_at
     warming_up = climb.easing or age < min(WARM_UP, 2 * (history.now - climb.since))
     left = climb.seconds_to_fill(memory.limit - memory.used)
-    if left is None or left > notice or (warming_up and share < NO_EXCUSE):
-        return None
+    if left is None or left > notice:
+        return USED.held(share, 1, "At this pace the limit is still far off.")
+    if warming_up and share < NO_EXCUSE:
+        return USED.held(share, NO_EXCUSE, "It grows as a process does while it warms up.")
     text = (
         f"Memory stands at {size(memory.used)} of {size(memory.limit)}, and has grown by"
         f" {size(climb.pace * MINUTE)} a minute for {duration(history.now - climb.since)}."

@@ -1,6 +1,7 @@
 """There are too few connections, in a process's pool or in the database."""
 
 from stallwatch.detectors.cause import Case, CauseSpec, Family, Need
+from stallwatch.detectors.near_miss import NearMiss, longest, too_brief
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import count, duration
@@ -18,12 +19,14 @@ class ConnectionLimit(Symptom):
     detector = "connection_limit"
 
 
-def detect_connection_limit(history: ResourceHistory, policy: Policy) -> ConnectionLimit | None:
-    # In a deploy, old and new processes hold their connections side by side for a while.
+def detect_connection_limit(
+    history: ResourceHistory, policy: Policy
+) -> ConnectionLimit | NearMiss | None:
     since = history.crowded.lasted(policy.pause)
     used, most = history.connections, history.max_connections
     if since is None or used is None or most is None:
-        return None
+        rule = "In a deploy, old and new processes hold their connections side by side for a while."
+        return too_brief("Time near the most connections", history.crowded, policy.pause, rule)
     text = (
         f"Connections have been near the maximum for {duration(history.now - since)}:"
         f" {used:,.0f} of {most:,.0f} are in use."
@@ -41,12 +44,15 @@ class PoolWaiters(Symptom, kw_only=True):
     threads: float | None = None  # in each process
 
 
-def detect_pool_waiters(history: ResourceHistory, policy: Policy) -> PoolWaiters | None:
+def detect_pool_waiters(history: ResourceHistory, policy: Policy) -> PoolWaiters | NearMiss | None:
     # Process by process, since in a large fleet some thread or other is always waiting.
     onsets = [pool.starved.lasted(policy.pause) for pool in history.pools.values()]
     since = min((onset for onset in onsets if onset is not None), default=None)
     if since is None:
-        return None
+        waits = (pool.starved for pool in history.pools.values())
+        return too_brief(
+            "Time that threads have waited", longest(waits), policy.pause, "A burst may pass."
+        )
     starved = {name: pool for name, pool in history.pools.items() if pool.waiting}
     waiting = sum(pool.waiting for pool in starved.values())
     worst = max(starved.values(), key=lambda pool: pool.waiting)

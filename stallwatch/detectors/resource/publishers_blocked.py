@@ -1,6 +1,7 @@
 """A RabbitMQ node has raised an alarm, and its whole cluster takes no more messages."""
 
 from stallwatch.detectors.cause import Case, CauseSpec, Chart, Family, Need
+from stallwatch.detectors.near_miss import NearMiss, too_brief
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import duration, size
@@ -28,13 +29,13 @@ class Alarm(Symptom, kw_only=True):
     alarms: list[str]
 
 
-def detect(node: ResourceHistory, policy: Policy) -> Alarm | None:
+def detect(node: ResourceHistory, policy: Policy) -> Alarm | NearMiss | None:
     if not isinstance(node, RabbitMQNode):
         return None
-    # A short alarm is flow control at work. No deploy raises one, so half a pause will do.
-    since = node.blocking.lasted(policy.pause / 2)
-    if since is None:
-        return None
+    pending, long = node.blocking, policy.pause / 2  # no deploy raises an alarm
+    if (since := pending.lasted(long)) is None:
+        rule = "A short alarm is flow control at work."
+        return too_brief("Time with an alarm", pending, long, rule)
     gauges = {"memory": node.memory_used, "disk": node.disk_free}
     raised = {name: gauge for name, gauge in gauges.items() if gauge.alarm}
     text = f"It has had a {' and a '.join(raised)} alarm for {duration(node.now - since)}."

@@ -1,6 +1,7 @@
 """Redis has no time or memory to spare."""
 
 from stallwatch.detectors.cause import Case, CauseSpec, Family, Need
+from stallwatch.detectors.near_miss import NearMiss, too_brief
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import duration, percent, rate, size
@@ -19,10 +20,13 @@ class MemoryFull(Symptom):
     detector = "memory_full"
 
 
-def detect_memory_full(history: ResourceHistory, policy: Policy) -> MemoryFull | None:
+def detect_memory_full(history: ResourceHistory, policy: Policy) -> MemoryFull | NearMiss | None:
     memory = history.memory
     since = memory.full.lasted(policy.pause / 2)
-    if since is None or memory.lives_full or memory.used is None or memory.limit is None:
+    if since is None or memory.lives_full:
+        rule = "It is always full, as a cache is." if memory.lives_full else "A peak may pass."
+        return too_brief("Time at the memory limit", memory.full, policy.pause / 2, rule)
+    if memory.used is None or memory.limit is None:
         return None
     text = (
         f"Memory has been at its limit for {duration(history.now - since)}:"
@@ -39,10 +43,10 @@ class MainThread(Symptom, kw_only=True):
     commands_per_second: float | None = None
 
 
-def detect_main_thread(history: ResourceHistory, policy: Policy) -> MainThread | None:
+def detect_main_thread(history: ResourceHistory, policy: Policy) -> MainThread | NearMiss | None:
     since = history.pegged.lasted(policy.pause)
     if since is None or history.cpu is None:
-        return None
+        return too_brief("Time saturated", history.pegged, policy.pause, "A burst may pass.")
     text = f"It has used {percent(history.cpu)} of a core for {duration(history.now - since)}"
     commands = None
     if history.commands:

@@ -48,8 +48,11 @@ class Arrivals(Struct, array_like=True, gc=False):
         lull = self.lull
         if lull is None or not self.has_precedent or lull.seconds < PAUSES * policy.pause:
             return None
-        is_long = lull.seconds >= self.lulls.limit_at(lull.since, prior(policy), SLOT / 6)
+        is_long = lull.seconds >= self.limit(lull, policy)
         return lull if is_long and _surprise(lull) >= _threshold(policy) else None
+
+    def limit(self, lull: Excursion, policy: Policy) -> float:
+        return self.lulls.limit_at(lull.since, prior(policy), SLOT / 6)
 
     def _begin_slot(self, now: float) -> None:
         if self.lull and self.last_stop > self.lull.since:
