@@ -78,6 +78,10 @@ def _explanation(proposal: Proposal, trials: int) -> Iterator[str]:
     yield ""
     for fix in proposal.fixes:
         yield from wrap(printable(" ".join(_account(fix))), 96, subsequent_indent="  ")
+    if proposal.one_offs:
+        names = listing([subject.name for subject in proposal.one_offs])
+        words = f"No rule for {names}: such a name does not return. Match its like with a glob."
+        yield from wrap(printable(words), 96, subsequent_indent="  ")
     remaining = after.missed or after.false_pages or after.repeats
     if proposal.tables:
         yield f"Found in {count(trials, 'trial')}." + (" Still wrong:" if remaining else "")

@@ -19,6 +19,7 @@ class Episode(Struct):
     told: list[Incident] = []  # its messages that paged, or that pointed to one that did
     leader: str | None = None  # the incident that pages for this one
     resolved: float = inf
+    vanished: bool = False  # it resolved only because its subject is gone
 
     @property
     def at(self) -> float:
@@ -52,6 +53,7 @@ def episodes(messages: Iterable[Incident]) -> list[Episode]:
         episode = found.setdefault(message.id, Episode(message.id, message.subject, onset))
         if message.status == "resolved":
             episode.resolved = message.at.timestamp()
+            episode.vanished = message.facts.get("resolution") == "gone"
         elif message.severity != "info":
             if not episode.is_page:  # a follower may outlast its leader, and then pages itself
                 episode.told, episode.leader, episode.onset = [], None, onset

@@ -23,6 +23,7 @@ from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue.observed import CHECK_IN
 from stallwatch.shards.routing import celery_queue_on
 from stallwatch.shards.shard import INTERLOCKED, Shard, shard_for
+from stallwatch.tuning.cures import Life
 
 Reports = dict[Subject, list[tuple[float, Report]]]  # each with its tick
 # Their queues share workers, and are diagnosed by each other's numbers.
@@ -48,11 +49,15 @@ class Trials:
         self._needs: dict[Subject, set[Subject]] = {}
         self._reports: Reports = defaultdict(list)
         self._eventful: dict[Subject, float] = {}
+        self.lives: dict[Subject, Life] = {}
 
     def take(self, batch: MicroBatch[Record]) -> None:
         if batch.restore:
             self._start = replace(regrouped(batch.restore), forgiving=False)
         self._everything.put(batch.ticks)
+        for tick, records in batch.ticks:
+            for subject in {record.subject for record in records}:
+                self.lives.setdefault(subject, Life(tick, tick)).extend(tick)
         self._clock = batch.clock
         self._flow.take(batch)
 
@@ -102,6 +107,10 @@ class Trials:
                 ticks[tick].append(report)
         told = restored_correlator(start).advance(sorted(ticks.items()), self._clock)
         return Trial(reports, [m for _, ms in told for m in ms if m.subject.cluster == one.cluster])
+
+    def last_report(self, subject: Subject, trial: Trial | None = None) -> Report | None:
+        kept = (trial.reports if trial and subject in trial.reports else self._reports).get(subject)
+        return kept[-1][1] if kept else None
 
     def adopt(self, trial: Trial) -> None:
         self._reports |= trial.reports

@@ -9,9 +9,11 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.records import Subject, System
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.shards.policies import policy_for
+from stallwatch.tuning.cures import one_offs, with_pending
 from stallwatch.tuning.knobs import Changes, Knob, Mistake, knobs_for, overrides
 from stallwatch.tuning.pages import episodes
 from stallwatch.tuning.score import MARGIN, Label, Score, score
@@ -54,6 +56,7 @@ class Proposal(Struct):
     fixes: list[Fix]
     before: Score
     after: Score
+    one_offs: list[Subject]  # that have mistakes, and get no rule
 
 
 class Tuner:
@@ -70,18 +73,26 @@ class Tuner:
         self._on_trial = on_trial
         self._changes: Changes = {}
         self._messages = trials.messages  # under the changes so far
+        self._before = score(labels, trials.messages)
 
     def propose(self, first: float, last: float) -> Proposal:
-        before = score(self._labels, self._messages)
+        before = self._before
         suspects = {s for kind in ORDER for each in self._instances(kind) for s in each.subjects}
+        passing = sorted(suspects & one_offs(self._trials.lives))
+        suspects.difference_update(passing)
         self._trials.prepare(suspects, self._subjects)
         fixes = [fix for kind in ORDER for fix in self._fixes(kind, suspects, first, last)]
         if fixes:
             clusters = {subject.cluster for subject in self._changes}
-            after = score(self._labels, self._trials.replay(clusters, self._with(self._changes)))
+            after = self._score(self._trials.replay(clusters, self._with(self._changes)))
             if errors(after).beats(errors(before)):
-                return Proposal(overrides(self._changes, self._subjects), fixes, before, after)
-        return Proposal((), [], before, before)
+                tables = overrides(self._changes, self._subjects)
+                return Proposal(tables, fixes, before, after, passing)
+        return Proposal((), [], before, before, passing)
+
+    def _score(self, messages: list[Incident], trial: Trial | None = None) -> Score:
+        last_report = partial(self._trials.last_report, trial=trial)
+        return with_pending(score(self._labels, messages), self._before, last_report)
 
     def _fixes(
         self, mistake: Mistake, suspects: set[Subject], first: float, last: float
@@ -103,7 +114,7 @@ class Tuner:
         return replace(self._settings, subjects=self._settings.subjects + tables)
 
     def _instances(self, mistake: Mistake) -> Iterator[Instance]:
-        now, followers = score(self._labels, self._messages), defaultdict(set)
+        now, followers = self._score(self._messages), defaultdict(set)
         if mistake == "false page":
             for episode in episodes(self._messages):
                 followers[episode.leader or episode.id].update(episode.subjects)
@@ -125,7 +136,7 @@ class Tuner:
         knobs = knobs_for(mistake, case[0].cause)
         knobs = [knob for knob in knobs if any(map(knob.bears_on, group))]
         policy = policy_for(group[0], self._with(self._changes))
-        before = score(self._labels, self._messages)
+        before = self._score(self._messages)
         tried = {frozenset[tuple[str, float]](): before}
 
         def attempt(values: Values) -> Trial:
@@ -135,7 +146,8 @@ class Tuner:
 
         def judge(values: Values, since: float = -inf, until: float = inf) -> Errors:
             if (key := frozenset(values.items())) not in tried:
-                tried[key] = score(self._labels, elsewhere + attempt(values).messages)
+                trial = attempt(values)
+                tried[key] = self._score(elsewhere + trial.messages, trial)
             return errors(tried[key], Aim(mistake, group, case[0].cause), since, until)
 
         values = search(partial(judge, until=cut), knobs, policy, mistake)

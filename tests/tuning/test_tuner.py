@@ -105,6 +105,34 @@ def test_a_storm_does_not_spread_one_queues_cure_to_the_others():
     assert changed == {"exports": ["objective", "pause"], "mail": ["pause"]}
 
 
+@pytest.mark.parametrize("ending", [stop(8), (25 * MINUTE, USUAL.but(rate=1.1))])
+def test_a_page_that_is_only_put_off_past_the_end_is_no_cure(ending):
+    proposal = tuned(sqs(simulate(CALM, ending)))
+    assert (proposal.tables, mistakes(proposal.after)) == ((), (0, 1, 0))
+
+
+def test_a_cure_of_earlier_pages_leaves_the_pending_one_counted():
+    proposal = tuned(sqs(simulate(CALM, stop(5), CALM, stop(6))))
+    assert (mistakes(proposal.before), mistakes(proposal.after)) == ((0, 2, 0), (0, 1, 0))
+
+
+def test_a_harmless_share_of_failures_that_stands_to_the_end_is_cured():
+    proposal = tuned(job_events(simulate(CALM, CALM, (30 * MINUTE, USUAL.but(failing=0.3)))))
+    assert (mistakes(proposal.before), mistakes(proposal.after)) == ((0, 1, 0), (0, 0, 0))
+    assert [list(table.values) for table in proposal.tables] == [["failure_share"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "end"),
+    [("import-17", 0, 70), ("reply-3f2b8c1e-9d4a-4e7b-8a10-5c6d7e8f9a0b", 15, 95)],
+)
+def test_a_name_that_never_returns_gets_no_rule(name, start, end):
+    records = sqs(simulate(CALM, stop(6), CALM, CALM), name)
+    records = [record for record in records if start <= (record.ts - EPOCH) / MINUTE <= end]
+    proposal = tuned(records + sqs(simulate((96 * MINUTE, USUAL), seed=2), "mail"))
+    assert (proposal.tables, [each.name for each in proposal.one_offs]) == ((), [name])
+
+
 def test_brokers_that_are_slow_to_restart():
     cluster = clusters.Cluster(interval=60, seconds=60 * MINUTE).restart(1, 20 * MINUTE, away=400)
     proposal = tuned(cluster.samples())
