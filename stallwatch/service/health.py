@@ -25,6 +25,7 @@ from stallwatch.schemas.settings import Time
 from stallwatch.service.backfill import CatchUpProgress
 from stallwatch.service.pair.pair import Pair
 from stallwatch.service.pair.partner import Role
+from stallwatch.service.queue_metrics import queue_metrics
 from stallwatch.service.server import page, probe
 from stallwatch.service.sources import LiveSources, ThrottledWarning
 from stallwatch.shards.shard import MOST_SUBJECTS
@@ -162,6 +163,8 @@ class Health:
         open_now: dict[str, int] = {severity: severities[severity] for severity in SEVERITIES}
         yield _metric("open_incidents", "Published and not resolved.", open_now, "severity")
         yield _metric("undelivered_messages", "Kept until confirmed.", pending, "destination")
+        current = self.status.current(self._intake.cut_off())
+        yield from queue_metrics(current, self._journal.still_open())
         if self._pair:
             role = self._pair.role
             is_up = role in (Role.PRIMARY, Role.STANDBY)
