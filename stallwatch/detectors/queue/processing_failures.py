@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from stallwatch.baselines.surprise import threshold
 from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue import dead_letter_growth
@@ -20,6 +21,7 @@ from stallwatch.series.queue.frames import KindTally, Span, dominant
 from stallwatch.series.queue.past import QueuePast
 
 SHARE, FAILING_FOR = Measure("Share of attempts that fail", "share"), Measure("Time failing")
+SURPRISE = Measure("Surprise at the failures, in nats", "count")
 
 
 class FailureRate(Symptom, kw_only=True):
@@ -48,14 +50,15 @@ def _no_fault(queue: QueuePast, policy: Policy) -> NearMiss | None:
         kind, failing = max(failures.kinds.items(), key=lambda pair: (pair[1].lasted, pair[0]))
     usual = queue.baseline.usual_failure(kind)
     limit = too_many(usual, policy) if kind is None else ALL if usual is None else MOSTLY
+    surprise = max(0, failures.surprise(failing, usual, policy, queue.counting))
+    if surprise < (sure := threshold(policy.false_pages, policy.pause)):
+        return SURPRISE.held(surprise, sure, "Among so few attempts, chance explains them.")
     if kind is not None and failing.share < limit:
         return SHARE.held(failing.share, limit, "Of one kind alone, that many must fail.")
     long = max(policy.pause, failures.limit(failing.excursion.since, policy))
     if failing.lasted < long:
         rule = "Blips are a habit here." if long > policy.pause else "A blip passes by itself."
         return FAILING_FOR.held(failing.lasted, long, rule)
-    if not failures.is_sure(failing, usual, policy, queue.counting):
-        return SHARE.held(failing.share, limit, "Among so few attempts, chance explains it.")
     if usual is None:
         return SHARE.held(failing.share, limit, "No share is usual yet, and all jobs get through.")
     return None

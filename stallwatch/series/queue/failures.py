@@ -82,11 +82,17 @@ class Failures(Struct, array_like=True, gc=False):
     def is_sure(
         self, failing: Failing, usual: float | None, policy: Policy, counting: Counting
     ) -> bool:
+        surprise = self.surprise(failing, usual, policy, counting)
+        return surprise >= threshold(policy.false_pages, policy.pause)
+
+    def surprise(
+        self, failing: Failing, usual: float | None, policy: Policy, counting: Counting
+    ) -> float:
         usual = UNKNOWN_USUAL if usual is None else min(max(usual, counting.least_usual), 0.99)
         usual = min(usual, (policy.failure_share or 2) / 2)
         clump = max(counting.least_clump, self.clump.get() if failing is self.overall else 1)
         surprise = share_surprise(failing.excursion.seen, failing.excursion.exposure, usual, clump)
-        return failing.share > usual and surprise >= threshold(policy.false_pages, policy.pause)
+        return surprise if failing.share > usual else -inf
 
     def is_fault(
         self, failing: Failing, usual: float | None, policy: Policy, counting: Counting
