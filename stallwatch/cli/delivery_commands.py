@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from stallwatch.cli import options
+from stallwatch.cli.client import server_option
 from stallwatch.cli.durations import parse_duration
 
 
@@ -60,6 +61,8 @@ def notify(source: str | None, test: bool, length: float | None, **flags: Any) -
 @click.option("--system", default="*", metavar="GLOB", help="Only in this system.")
 @click.option("--cluster", default="*", metavar="GLOB", help="Only in this cluster.")
 @click.option("--end", is_flag=True, help="End the subject's mute now.")
+@click.option("--maintenance", is_flag=True, help="Also learn nothing from this time.")
+@server_option
 @click.option("--state", metavar="DIR", help="That of the services. [default: all of this user's]")
 @options.as_json
 @options.config
@@ -76,4 +79,4 @@ def mute(config: Path | None, state: str | None, **flags: Any) -> None:
     from stallwatch.cli.config import load_settings
     from stallwatch.cli.mute import mute
 
-    mute(state or load_settings(config).state, **flags)
+    mute(state or load_settings(config).state, config, **flags)

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from stallwatch.cli import cluster, delivery_commands, options
+from stallwatch.cli import actions, cluster, delivery_commands, options
 from stallwatch.cli.durations import parse_duration
 from stallwatch.io.urls import refuse_missing_scheme
 from stallwatch.schemas.errors import UserError
@@ -277,6 +277,8 @@ def schema(name: str) -> None:
 stallwatch.add_command(cluster.join)
 stallwatch.add_command(delivery_commands.notify)
 stallwatch.add_command(delivery_commands.mute)
+for command in actions.COMMANDS:
+    stallwatch.add_command(command)
 
 
 def main() -> None:

@@ -21,6 +21,14 @@ class NotNowError(ConnectionError):
         self.wait = wait
 
 
+class RefusedError(Exception):
+    """The receiver will never take this message, though it may take the next."""
+
+
+class MisdirectedError(NotNowError):
+    """The address or the login is wrong, and someone must mend it."""
+
+
 class Destination(Protocol):
     name: str
     """Safe to publish: it holds no secret."""

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from stallwatch.destinations.sender import RefusedError, Sender
+from stallwatch.destinations.destination import RefusedError
+from stallwatch.destinations.sender import Sender
 from stallwatch.schemas.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -119,6 +119,12 @@ class Journal:
             rows = sql.execute("SELECT message FROM latest WHERE NOT resolved ORDER BY n")
             return [from_json(body) for (body,) in rows]
 
+    def resolved(self, most: int) -> list[Incident]:
+        """The newest first."""
+        query = "SELECT message FROM latest WHERE resolved ORDER BY n DESC LIMIT ?"
+        with self._transaction() as sql:
+            return [from_json(body) for (body,) in sql.execute(query, [most])]
+
     def position(self) -> int:
         """That of the newest message."""
         with self._transaction() as sql:

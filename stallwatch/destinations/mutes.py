@@ -8,10 +8,11 @@ from msgspec import DecodeError, json
 from msgspec.structs import replace
 
 from stallwatch.folders import digest, state_home, write_whole
+from stallwatch.incidents.mute import covering
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import DAY
 from stallwatch.schemas.receivers import Silence
-from stallwatch.schemas.records import BROKER_QUEUE, Subject, names_of
+from stallwatch.schemas.records import Subject
 
 log = logging.getLogger(__name__)
 
@@ -86,19 +87,6 @@ def _files(folder: Path) -> list[Path]:
 
 
 def muting(silences: list[Silence], message: Incident) -> Silence | None:
-    """An incident that pages for other subjects too is muted only if they all are."""
     affected = message.facts.get("affected")
     names = affected if isinstance(affected, list) else []
-    others = [replace(message.subject, name=name) for name in names]
-    if all(_covering(silences, other, message) for other in others):
-        return _covering(silences, message.subject, message)
-    return None
-
-
-def _covering(silences: list[Silence], subject: Subject, message: Incident) -> Silence | None:
-    labels = message.labels
-    if subject != message.subject and (queue := labels.get(BROKER_QUEUE)):
-        # The others are taken to be in the same virtual host.
-        labels = {BROKER_QUEUE: queue.removesuffix(message.subject.name) + subject.name}
-    names = names_of(subject, labels)
-    return next((each for each in silences if any(map(each.covers, names))), None)
+    return covering(silences, message.subject, names, message.labels)

@@ -3,17 +3,19 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from stallwatch.destinations.destination import Clock
+from msgspec.structs import replace
+
+from stallwatch.destinations.destination import Clock, MisdirectedError, RefusedError
 from stallwatch.destinations.journal import Journal, Notified
 from stallwatch.destinations.mutes import Mutes, muting
-from stallwatch.destinations.receivers.kind import Kind, Notice
-from stallwatch.destinations.sender import MisdirectedError, RefusedError, Sender
+from stallwatch.destinations.receivers.kind import THREAD, Kind, Notice
+from stallwatch.destinations.sender import Sender
 from stallwatch.schemas.errors import UserError
-from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.incident import ACKNOWLEDGED_BY, MUTED_BY, Incident, page_url
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.receivers import Filter, Silence
 
@@ -30,6 +32,8 @@ class Route(NamedTuple):
     filter: Filter
     sources: str
     """See `source_marks`."""
+    public_url: str = ""
+    channel: str = ""
 
 
 class Notifier:
@@ -38,6 +42,7 @@ class Notifier:
     def __init__(self, route: Route, journal: Journal, mutes: Mutes | None, clock: Clock = time):
         self.name = route.name
         self.sent = self.refused = 0
+        self.fresh: Callable[[Incident], Incident] = lambda message: message  # for repeats
         self._route, self._journal, self._mutes, self._clock = route, journal, mutes, clock
         self._begun = threading.Event()
         self._is_live, self._backlog_end = False, 0
@@ -79,7 +84,7 @@ class Notifier:
             self._ended = [each for each in self._ended if each[0] > now - RESOLVES_REPEATED_FOR]
             known = self._journal.notified(self.name).values()
             taken = [each for each in known if each.shown and each.shown[0].seq <= each.seq]
-            repeats = [(each.shown[-1], each.shown[:-1]) for each in taken]
+            repeats = [(self.fresh(each.shown[-1]), each.shown[:-1]) for each in taken]
             for message, earlier in [*repeats, *(each[1:] for each in self._ended)]:
                 self._route.sender.wait_for_turn()
                 self._request(message, earlier)
@@ -99,6 +104,8 @@ class Notifier:
         if not (known and is_end) and self._is_muted(message):
             return
         kind, known = self._route.kind, known or Notified(-1, [])
+        if ACKNOWLEDGED_BY in message.facts and not kind.repeat_every:
+            return
         earlier = [each for each in known.shown if each.seq != message.seq]
         has_taken_any = bool(earlier) and earlier[0].seq <= known.seq
         if has_taken_any and not is_end and not kind.wants(message, earlier[0]):
@@ -109,8 +116,8 @@ class Notifier:
         self._journal.note(self.name, message.id, after)
         if self._is_overtaken(message):
             return
-        if self._request(message, earlier if has_taken_any or kind.shows_state else []):
-            self.sent, after = self.sent + 1, Notified(message.seq, [message])
+        if shown := self._request(message, earlier if has_taken_any or kind.shows_state else []):
+            self.sent, after = self.sent + 1, Notified(message.seq, [shown])
         else:
             after = Notified(message.seq, earlier if has_taken_any else [])
         self._journal.note(self.name, message.id, None if is_end else after)
@@ -125,6 +132,8 @@ class Notifier:
         return route.filter.passes(message) and (is_silent or not is_duplicate)
 
     def _is_muted(self, message: Incident) -> bool:
+        if MUTED_BY in message.facts:  # the end of that mute comes as a message too
+            return True
         silences = self._silences()
         if (silence := muting(silences, message)) is None:
             return False
@@ -144,18 +153,31 @@ class Notifier:
             )
         return latest.seq > message.seq
 
-    def _request(self, message: Incident, earlier: Sequence[Incident]) -> bool:
+    def _request(self, message: Incident, earlier: Sequence[Incident]) -> Incident | None:
+        """Returns the message as it is to be remembered, unless it was refused."""
         route, now = self._route, datetime.fromtimestamp(self._clock.time(), UTC)
+        linked = _with_links(message, route.public_url)
+        notice = Notice(linked, earlier, now, route.secret, route.sources, route.channel)
         try:
-            route.sender.send(
-                route.kind.request(Notice(message, earlier, now, route.secret, route.sources))
-            )
+            answer = route.sender.send(route.kind.request(notice))
+            if route.kind.thread_of:
+                thread = route.kind.thread_of(notice, answer)
+                return replace(message, facts=message.facts | {THREAD: thread})
         except RefusedError as error:
             self.refused += 1
             log.error("%s refused message %s of %s: %s", self.name, message.seq, message.id, error)
-            return False
+            return None
         except MisdirectedError as error:
             if not self._is_live:  # someone is waiting for the command to end
                 raise UserError(f"{self.name}: {error}; check the URL and the login") from None
             raise
-        return True
+        return message
+
+
+def _with_links(message: Incident, public_url: str) -> Incident:
+    """Its page, and there the cause's own runbook if the settings name none."""
+    url = page_url(public_url, message.id) if public_url else message.url
+    if url is None:
+        return message
+    runbook = message.runbook or f"{url.partition('#')[0]}runbooks/{message.cause}"
+    return replace(message, url=url, runbook=runbook)

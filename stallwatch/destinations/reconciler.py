@@ -129,6 +129,8 @@ class Reconciler:
                     message.facts = message.facts | {"caused_by": cause.id}
                 if "superseded_by" in message.facts and (then := self.open_on(message.subject)):
                     message.facts = message.facts | {"superseded_by": then.id}
+                if message.url:  # it ends with the id, which may have changed
+                    message.url = f"{message.url.rpartition('/')[0]}/{message.id}"
                 published.append(message)
         return self._journal.append(published) if published else []
 

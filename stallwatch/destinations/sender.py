@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from urllib3 import HTTPHeaderDict
 
-from stallwatch.destinations.destination import Clock, NotNowError
+from stallwatch.destinations.destination import Clock, MisdirectedError, NotNowError, RefusedError
 from stallwatch.destinations.receivers.kind import Request
 from stallwatch.io.http import Client
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
@@ -20,14 +20,6 @@ TIMEOUT = 15.0
 MOST_BYTES = 64 * 2**20
 _ABOUT_THE_MESSAGE = (400, 409, 413, 422)
 _PASSING = (408, 425, 429)
-
-
-class RefusedError(Exception):
-    """The receiver will never take this message, though it may take the next."""
-
-
-class MisdirectedError(NotNowError):
-    """The address or the login is wrong, and someone must mend it."""
 
 
 class Sender:
@@ -75,7 +67,7 @@ class Sender:
     def wait_for_turn(self) -> None:
         self._clock.sleep(max(self._due - self._clock.monotonic(), 0))
 
-    def send(self, request: Request | None) -> None:
+    def send(self, request: Request | None) -> bytes:
         """POST, or GET if there is no request. Raises RefusedError, or OSError if it may pass."""
         headers = self._headers.copy()
         headers.update(request.headers if request else ())
@@ -83,7 +75,7 @@ class Sender:
         try:
             with self._client.request(self._target, body, headers, TIMEOUT) as answer:
                 if 200 <= (status := answer.status) < 300:
-                    return
+                    return answer.read(MOST_BYTES) if request and request.wants_answer else b""
                 why = f"HTTP {status} {self._safe(answer.read(4096))}".strip()
                 wait = self._asked_wait(answer.headers.get("Retry-After", ""))
         finally:

@@ -39,7 +39,7 @@ def paragraphs(message: Incident, before: Incident | None) -> Iterator[tuple[str
             yield "Labels", ", ".join(f"{name}={value}" for name, value in message.labels.items())
         if message.runbook:
             yield "Runbook", message.runbook
-        yield "Incident", message.id
+        yield "Incident", message.url or message.id
 
 
 def _listed(label: str, items: list[str]) -> Iterator[tuple[str, str]]:

@@ -41,6 +41,10 @@ class Causes:
     def names(self) -> list[str]:
         return list(dict.fromkeys(spec.name for spec in self.specs))
 
+    def runbook(self, name: str) -> str:
+        texts = (spec.runbook.strip() for spec in self.specs if spec.name == name)
+        return "\n\n".join(dict.fromkeys(filter(None, texts)))
+
     def with_plugin(self, plugin: str, added: Sequence[CauseSpec]) -> "Causes":
         specs, of_plugins = list(self.specs), dict(self._of_plugins)
         for spec in added:

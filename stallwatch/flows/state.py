@@ -36,6 +36,7 @@ class State:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.folder, self.recovery = folder, folder / "recovery"
         self.journal = folder / "journal.sqlite3"
+        self.actions = folder / "actions.sqlite3"
         self.input_log = folder / "input.sqlite3"
         self._manifest, self._tick = folder / "manifest.json", settings.time.tick
         self._claim = claim(folder)  # Bytewax has no lock, and two processes would double each page

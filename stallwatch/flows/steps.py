@@ -11,7 +11,7 @@ from stallwatch.incidents.correlator import Correlator, merge_snapshots
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch, Ticks
-from stallwatch.schemas.records import Record, Sample, Subject
+from stallwatch.schemas.records import ACTIONS, Record, Sample, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards import migration
 from stallwatch.shards.guard import Guard
@@ -47,6 +47,10 @@ class KeyBySubject:
             for record in records:
                 subject = record.series.subject if type(record) is Sample else record.subject
                 if (shard := routes.get(subject)) is None:
+                    if subject == ACTIONS:
+                        for each in range(SHARDS):
+                            by_shard[each].append(record)
+                        continue
                     shard = routes[subject] = shard_for(subject)
                 by_shard[shard].append(record)
             for shard, own in by_shard.items():
@@ -119,6 +123,7 @@ class Correlate:
             faults=[fault for part in parts for fault in part.faults] + correlator.guard.take(),
             plugin_errors=[each for part in parts for each in part.plugin_errors],
             held=correlator.held(),
+            current=correlator.current(),
             save=save and _adding(save, _CORRELATOR_STATE, correlator.snapshot()),
             notes=[note for part in parts for note in part.notes],
         )

@@ -3,6 +3,7 @@
 from typing import get_args
 
 import orjson
+from msgspec import ValidationError, convert, to_builtins
 
 from stallwatch.formats.context import Context, Json
 from stallwatch.formats.jobs.errors import error_of
@@ -12,7 +13,9 @@ from stallwatch.formats.mapping.mapper import Named
 from stallwatch.formats.mapping.watchlist import watched
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import (
+    ACTIONS,
     ALL_QUEUES,
+    Action,
     Form,
     Freeze,
     JobEvent,
@@ -31,6 +34,8 @@ RECORDING_VERSION = 1
 STEPS: dict[object, JobStep] = {step: step for step in get_args(JobStep)}
 _FORMS = {form.value: form for form in Form}
 _JOBS = System.JOBS.value
+ACTION_START = b'{"event":"action"'
+_BLANK_ACTION = Action(0, "", "undo", ACTIONS)
 
 
 def encode(record: Record, arrived: float | None = None) -> bytes:
@@ -51,6 +56,9 @@ def encode(record: Record, arrived: float | None = None) -> bytes:
     elif isinstance(record, Registry):
         line |= {"event": "registered", "kinds": record.kinds}
         optional = {"queue": "" if subject.name == ALL_QUEUES else subject.name}
+    elif isinstance(record, Action):
+        line = {"event": "action"}
+        optional = dict(zip(Action.__struct_fields__, to_builtins(record)[1:], strict=True))
     else:
         line["event"] = "frozen" if record.frozen else "thawed"
         optional = {"entity": subject.name}
@@ -120,8 +128,10 @@ def read_event(line: Json, context: Context) -> None:
     context.emit([event])
 
 
-def _statement(line: Json, context: Context) -> Registry | Freeze:
+def _statement(line: Json, context: Context) -> Registry | Freeze | Action:
     event, system = str(line["event"]).lower(), line.get("system") or _JOBS
+    if event == "action" and context.stem:  # a file. From a topic or a pipe it would need no token.
+        return read_action(line)
     if event in ("frozen", "thawed"):
         subject = context.subject(system, line.get("cluster"), line["entity"])
         return Freeze(context.times[line["ts"]], subject, event == "frozen")
@@ -132,6 +142,14 @@ def _statement(line: Json, context: Context) -> Registry | Freeze:
         raise BadRecordError(f"kinds must be a list of at most {MAX_KINDS:,} names")
     subject = context.subject(system, line.get("cluster"), line.get("queue") or ALL_QUEUES)
     return Registry(context.times[line["ts"]], subject, tuple(text(k, "a kind") for k in kinds))
+
+
+def read_action(line: Json) -> Action:
+    blanks = zip(Action.__struct_fields__, to_builtins(_BLANK_ACTION)[1:], strict=True)
+    try:
+        return convert(["action", *(line.get(name, blank) for name, blank in blanks)], Action)
+    except ValidationError as error:
+        raise BadRecordError(f"this is no action: {error}") from None
 
 
 def read_header(line: Json, context: Context) -> None:

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterator
 from math import inf
 
 from msgspec import field
+from msgspec.structs import replace
 
 from stallwatch.detectors.cluster.node_silent import given_up
 from stallwatch.detectors.queue.case import PUBLISHED
 from stallwatch.detectors.verdict import Verdict
+from stallwatch.incidents.actions import TAUGHT_BY, StandingActions
 from stallwatch.incidents.context import add_context
 from stallwatch.incidents.correlation import blur_of, explains, onset, outgrew, owner_of, same_fault
+from stallwatch.incidents.habits import add_peak, peak_of
 from stallwatch.incidents.latest import Latest
 from stallwatch.incidents.mute import is_muted
 from stallwatch.incidents.state import TOGETHER, IncidentState, Link, worst
 from stallwatch.schemas.findings import Report
-from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.incident import Current, Incident
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import ALL_QUEUES, NOT_QUEUES, RESOURCES, Subject, System
 
@@ -24,9 +27,16 @@ Excuse = Callable[[Subject, Exception], None]  # raises again, or lets the other
 
 class IncidentManager(Latest):
     incidents: dict[Subject, IncidentState] = field(default_factory=dict)
+    ended: list[Current] = field(default_factory=list)  # in this step, for the correlator to take
 
     def step(
-        self, at: float, reports: list[Report], policies: Policies, publish: bool, excuse: Excuse
+        self,
+        at: float,
+        reports: list[Report],
+        policies: Policies,
+        publish: bool,
+        excuse: Excuse,
+        actions: StandingActions,
     ) -> list[Incident]:
         for report in reports:
             self._file(report)
@@ -35,7 +45,7 @@ class IncidentManager(Latest):
         messages: list[Incident] = []
         for subject in order:
             try:
-                messages += filter(None, self._advance(subject, at, policies(subject)))
+                messages += filter(None, self._advance(subject, at, policies(subject), actions))
             except Exception as error:
                 excuse(subject, error)
         for report in reports:
@@ -48,7 +58,7 @@ class IncidentManager(Latest):
         ]
         restated = {report.subject for report in reports if report.restate}
         if publish:
-            messages += self.news(at, [*order, *leaders], policies, restated, excuse)
+            messages += self.news(at, [*order, *leaders], policies, restated, excuse, actions)
         return messages
 
     def news(
@@ -58,6 +68,7 @@ class IncidentManager(Latest):
         policies: Policies,
         restated: set[Subject],
         excuse: Excuse,
+        actions: StandingActions,
     ) -> list[Incident]:
         messages = []
         odd = [
@@ -74,6 +85,7 @@ class IncidentManager(Latest):
             if shown is incident and incident.root and not incident.active:
                 continue  # both are over: going back to the symptom would be no news
             try:
+                actions.annotate(incident)
                 restate = add_context(incident, odd) or subject in restated
                 if status := incident.news(at, shown, leader.id if leader else "", restate):
                     messages.append(incident.message(status, at, shown, policies(subject)))
@@ -81,11 +93,25 @@ class IncidentManager(Latest):
                 excuse(subject, error)
         return messages
 
+    def current(self, incident: IncidentState, policy: Policy) -> Current:
+        """The message that it would send now. That is made from a copy, so as to use up no seq."""
+        copy, report = replace(incident), self._report(incident.subject)
+        shown = self._linked(incident.root) or copy
+        if report and not incident.active and incident.severity != "info":
+            fresh = {name: report.vitals[name] for name in PUBLISHED if name in report.vitals}
+            facts = {k: v for k, v in incident.verdict.facts.items() if k not in PUBLISHED}
+            summary = f"{incident.title} may be recovering. Before that: {incident.verdict.summary}"
+            copy.verdict = replace(incident.verdict, summary=summary, facts=facts | fresh)
+        message = copy.message("updated", incident.judged, shown, policy)
+        return Current(message, tuple(incident.peaks.values()))
+
     def _linked(self, link: Link | None) -> IncidentState | None:
         incident = self.incidents.get(link[0]) if link else None
         return incident if incident and incident.link == link else None
 
-    def _advance(self, subject: Subject, at: float, policy: Policy) -> Iterator[Incident | None]:
+    def _advance(
+        self, subject: Subject, at: float, policy: Policy, actions: StandingActions
+    ) -> Iterator[Incident | None]:
         """Brings the subject's incident up to date. Yields the last message of one that is over."""
         report, incident = self._report(subject), self.incidents.get(subject)
         assert report is not None
@@ -94,6 +120,8 @@ class IncidentManager(Latest):
             return
         dead_letters = self._report(self.dead_letter_queues.get(subject))
         verdict = self._diagnose(report, dead_letters, policy)
+        if verdict and not (incident and incident.paged):
+            actions.excuse(report, verdict)
         if verdict and incident and verdict.is_notice:
             verdict = None
         if verdict is not None:
@@ -108,8 +136,18 @@ class IncidentManager(Latest):
                 if self._awaits_cluster(report, at, policy):
                     return
                 incident = self.incidents[subject] = IncidentState.begin(subject, at, verdict)
+        if incident and verdict and (verdict.severity != "info" or TAUGHT_BY in verdict.facts):
+            self._note_peak(incident, verdict, report, actions)
         if incident and self._update(incident, verdict, report, dead_letters, at, policy):
             yield self._close(incident, at, report, policy)
+
+    def _note_peak(
+        self, incident: IncidentState, verdict: Verdict, report: Report, actions: StandingActions
+    ) -> None:
+        peak = peak_of(report, verdict)
+        for each in filter(None, (incident, self._linked(incident.leader))):
+            add_peak(each.peaks, peak)
+            actions.follow(each, peak, verdict.aftermath)
 
     def _update(
         self,
@@ -129,7 +167,7 @@ class IncidentManager(Latest):
             incident.consider(verdict, findings or verdict.borrowed, at, policy)
             incident.labels, incident.blur = report.labels, blur_of(report)
             incident.owner = owner_of(report, policy)
-        incident.active = paging
+        incident.active, incident.judged = paging, at
         if verdict is None:
             incident.challenger = None
         if paging and verdict and incident.severity != "info":
@@ -213,6 +251,8 @@ class IncidentManager(Latest):
         gone: bool = False,
         successor: str = "",
     ) -> Incident | None:
+        if incident.said:
+            self.ended.append(self.current(incident, policy))
         del self.incidents[incident.subject]
         facts = {name: report.vitals[name] for name in PUBLISHED if name in report.vitals}
         lost = incident.title if gone else given_up(report, incident.verdict)

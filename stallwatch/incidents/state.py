@@ -6,8 +6,12 @@ from hashlib import blake2b
 from msgspec import Struct
 
 from stallwatch.detectors.verdict import Verdict
+from stallwatch.incidents.acknowledgement import MUCH_WORSE, Acknowledgement, Said
+from stallwatch.incidents.habits import Peaks
 from stallwatch.schemas.findings import Facts, Finding
 from stallwatch.schemas.incident import (
+    ACKNOWLEDGED_BY,
+    MUTED_BY,
     SEVERITIES,
     STOPS,
     Advice,
@@ -19,12 +23,11 @@ from stallwatch.schemas.incident import (
 )
 from stallwatch.schemas.phrases import duration, listing, system_name
 from stallwatch.schemas.policy import MINUTE, Policy
-from stallwatch.schemas.records import ALL_QUEUES, NOT_QUEUES, Subject
+from stallwatch.schemas.records import ALL_QUEUES, NOT_QUEUES, Action, Subject
 
 AFTERMATH = 15 * MINUTE  # a backlog or catch-up that lasts longer is a problem in its own right
 TOGETHER = 5 * MINUTE  # the slowest reporting interval blurs an onset by this much
 MOST_CHANGES = 2  # of cause. A third would tell the reader only that we cannot tell.
-MUCH_WORSE = 4
 MOST_LISTED = 200
 CHALLENGE = 0.4  # of a pause, a minute by default: how long another cause must stand to take over
 SHARED_FAULTS = frozenset(
@@ -34,22 +37,6 @@ SHARED_FAULTS = frozenset(
 
 def worst(*severities: Severity) -> Severity:
     return max(severities, key=SEVERITIES.index)
-
-
-class Said(Struct):
-    """What the last message held, of the things whose change is news."""
-
-    at: float
-    cause: str
-    severity: Severity
-    culprit: str
-    size: float
-    affected: int
-    caused_by: str
-
-    @property
-    def gist(self) -> tuple[str, ...]:
-        return self.cause, self.severity, self.culprit, self.caused_by
 
 
 Link = tuple[Subject, str]  # with the id, since the subject may have another incident by now
@@ -78,6 +65,12 @@ class IncidentState(Struct):
     former: list[str] = []  # the causes that it has had since it paged
     seq: int = 0
     said: Said | None = None
+    judged: float = 0  # the last tick in which it was
+    peaks: Peaks = {}  # its own, and those of the incidents that it pages for
+    acknowledgement: Acknowledgement | None = None
+    acknowledged_at: float = 0  # so that one which has lapsed is not taken again
+    mute: Action | None = None
+    deploy: Action | None = None
 
     @classmethod
     def begin(cls, subject: Subject, at: float, verdict: Verdict) -> "IncidentState":
@@ -94,6 +87,19 @@ class IncidentState(Struct):
     def title(self) -> str:
         subject = self.subject
         return system_name(subject.system) if subject.name == ALL_QUEUES else subject.name
+
+    def take(self, action: Action) -> None:
+        """It goes by the subject, since the partner's incident has another id."""
+        if action.kind == "undo":
+            if self.acknowledgement and self.acknowledgement.action == action.undoes:
+                self.acknowledgement = None
+            if self.deploy and self.deploy.id == action.undoes:
+                self.deploy = None
+        elif action.kind in ("ack", "normal") and action.target == self.subject:
+            is_meant = not action.resolved and self.since <= action.ts
+            if is_meant and action.ts > self.acknowledged_at:
+                self.acknowledgement = Acknowledgement(action.id, action.by)
+                self.acknowledged_at = action.ts
 
     def is_other_fault(self, verdict: Verdict) -> bool:
         """Whether a verdict that pages is of a new fault, which must not hide in this one."""
@@ -163,6 +169,10 @@ class IncidentState(Struct):
             len(self.affected),
             caused_by,
         )
+        if (ack := self.acknowledgement) and not ack.holds(now):
+            ack = self.acknowledgement = None
+        told = (each.id for each in (self.mute, self.deploy) if each)
+        now.actions = (ack.action, *told) if ack else tuple(told)
         if said is not None:
             worse = self.paged and now.size >= MUCH_WORSE * said.size > 0
             spread = now.affected > said.affected and at - said.at >= MINUTE / 2
@@ -191,13 +201,28 @@ class IncidentState(Struct):
             do = [f"{shared}: a database, a deploy, the network.", *do]
         if self.said.caused_by:
             facts["caused_by"] = self.said.caused_by
+        if deploy := self.deploy:
+            what = " ".join(filter(None, (deploy.service, deploy.version)))
+            gap = self.since - deploy.start
+            when = f"{duration(gap)} after" if gap >= 1 else "with"
+            summary += f" It began {when} the deploy of {what}."
+            facts |= {"deploy": what, "deploy_version": deploy.version}
+        if self.acknowledgement:
+            facts[ACKNOWLEDGED_BY] = self.acknowledgement.by
         incident = self._incident(status, at, summary, policy)
         incident.findings = [
             Evidence(found.detector, found.text, _tidy(found.value), _tidy(found.expected))
             for found in (*findings, *self.context.values())
         ]
         incident.facts, incident.advice = _tidy_facts(facts), Advice(do, verdict.avoid)
+        incident.facts |= self._mute_facts()
         return incident
+
+    def _mute_facts(self) -> Facts:
+        if self.mute is None:
+            return {}
+        until = datetime.fromtimestamp(self.mute.end, UTC)
+        return {MUTED_BY: self.mute.by, "muted_until": f"{until:%Y-%m-%dT%H:%M:%SZ}"}
 
     def ending(
         self, at: float, gone: str | None, facts: Facts, policy: Policy, successor: str = ""
@@ -220,7 +245,7 @@ class IncidentState(Struct):
             facts = facts | {"lasted_seconds": lasted}
         incident = self._incident("resolved", at, summary, policy)
         resolution = "gone" if gone else "noted" if self.verdict.is_notice else "recovered"
-        incident.facts = _tidy_facts(facts) | {"resolution": resolution}
+        incident.facts = _tidy_facts(facts) | {"resolution": resolution} | self._mute_facts()
         if successor:
             incident.facts |= {"resolution": "superseded", "superseded_by": successor}
         if self.said.culprit:

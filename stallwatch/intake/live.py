@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct, field, msgpack
 
+from stallwatch.intake.actions import ActionLog
 from stallwatch.intake.feeds import Feeds, FeedState
 from stallwatch.intake.input_log import InputLog, LoggedFeed
 from stallwatch.intake.ticks import TickBuffer
@@ -50,6 +51,7 @@ class Intake:
         """`open_feeds` is given the saved position of each feed, by name."""
         self.ended = self.idle = False
         self.input_log: InputLog | None = None
+        self.actions: ActionLog | None = None
         self.new_policies: Callable[[], Settings | None] = lambda: None
         self.out_of_reach: list[str] = []
         self.problems: dict[str, str | None] = {}  # by feed
@@ -60,6 +62,8 @@ class Intake:
     def open(self, saved: bytes | None) -> None:
         state = msgpack.decode(saved, type=_Saved) if saved else _Saved()
         self.buffer = TickBuffer(self._settings.tick, state.clock, state.held)
+        if self.actions is not None:
+            self.actions.resume(state.clock)
         positions = {name: each.position for name, each in state.feeds.items()}
         if log := self.input_log:
             feeds = self._open_feeds(positions | log.recover(state.last_arrivals()))
@@ -79,6 +83,8 @@ class Intake:
         self.problems = self._feeds.problems()
         self.ended = self._feeds.clock == math.inf
         ticks = self.buffer.close(self._feeds.clock)
+        if ticks is not None and self.actions is not None:
+            ticks = self.actions.join(ticks, self.buffer.clock)
         return None if ticks is None else MicroBatch(ticks, self.buffer.clock)
 
     def snapshot(self) -> bytes:

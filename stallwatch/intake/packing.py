@@ -11,11 +11,11 @@ from msgspec import msgpack
 
 from stallwatch.formats.room import AT_FIRST, Room
 from stallwatch.schemas.micro_batch import Ticks
-from stallwatch.schemas.records import Freeze, JobEvent, Record, Registry, Sample, Series, Subject
+from stallwatch.schemas.records import JobEvent, Record, Sample, Series, Subject
 
 Name = Series | Subject
 _Ends = list[tuple[float, int, int, int]]
-_Packed = tuple[_Ends, Any, Any, Any, Any, list[Registry | Freeze], list[Series]]
+_Packed = tuple[_Ends, Any, Any, Any, Any, list[Record], list[Series]]
 _decode = msgpack.Decoder(_Packed).decode
 
 

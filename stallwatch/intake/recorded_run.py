@@ -10,6 +10,8 @@ from msgspec import DecodeError, Meta, Struct, json
 from msgspec.structs import replace
 
 from stallwatch.formats.decoder import Decoder
+from stallwatch.formats.limits import BadRecordError
+from stallwatch.formats.native import ACTION_START, read_action
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.recording import MARK
 from stallwatch.intake.segments import Segment
@@ -73,12 +75,14 @@ class RecordedRun:
         try:
             with suppress(EOFError), zstd.open(path) as lines:
                 for number, line in enumerate(lines, 1):
-                    if number == 1 or not line.startswith(MARK):
+                    if line.startswith(ACTION_START) and line.endswith(b"\n"):
+                        records.append(read_action(json.decode(line)))
+                    elif number == 1 or not line.startswith(MARK):
                         records += self._decoder.message(line, f"{path}:{number}", 0)
                     else:
                         yield json.decode(line, type=_Mark).clock, records
                         records = []
-        except (zstd.ZstdError, DecodeError, UnicodeDecodeError) as error:
+        except (zstd.ZstdError, DecodeError, UnicodeDecodeError, BadRecordError) as error:
             raise UserError(f"{path} is damaged: {error}") from None
 
     def open(self, saved: bytes | None) -> None:

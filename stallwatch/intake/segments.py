@@ -76,7 +76,12 @@ def _typed(override: Override) -> Override:
 
 def judging(settings: Settings) -> Settings:
     """What decides the messages. The rest may hold secrets, and is never stored."""
-    return Settings(time=settings.time, defaults=settings.defaults, subjects=settings.subjects)
+    return Settings(
+        time=settings.time,
+        defaults=settings.defaults,
+        subjects=settings.subjects,
+        public_url=settings.public_url,
+    )
 
 
 def segments_in(folder: Path) -> list[Segment]:

@@ -39,9 +39,14 @@ class Client:
 
     @contextmanager
     def request(
-        self, target: str, body: bytes | None, headers: Mapping[str, str], seconds: float
+        self,
+        target: str,
+        body: bytes | None,
+        headers: Mapping[str, str],
+        seconds: float,
+        method: str = "",
     ) -> Iterator[BaseHTTPResponse]:
-        """POST, or GET without a body. Raises TimeoutError or ConnectionError.
+        """By default POST, or GET without a body. Raises TimeoutError or ConnectionError.
 
         `seconds` is for all of it, reading the body included. urllib3's own timeout is for each
         read, so a server that sends a byte now and then would be waited on for ever.
@@ -63,7 +68,7 @@ class Client:
         timer.start()
         try:
             response = self._manager.request(
-                "GET" if body is None else "POST",
+                method or ("GET" if body is None else "POST"),
                 self._origin + target,
                 body=body,
                 headers=headers,

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import Action, Subject
 
 Facts = dict[str, bool | float | str | list[str]]
 
@@ -30,6 +30,7 @@ class Report(Struct):
     labels: dict[str, str] = {}
     restate: bool = False  # an open incident should be sent again with these numbers
     gone: bool = False  # silent for so long that it is forgotten
+    action: Action | None = None  # it only passes this on
 
     def finding(self, detector: str) -> Finding | None:
         return next((found for found in self.findings if found.detector == detector), None)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from stallwatch.schemas.findings import Facts
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import Peak, Subject
 
 Severity = Literal["info", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
@@ -88,3 +88,19 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     advice: Advice
     labels: dict[str, str]
     runbook: str | None = None
+    url: Annotated[str | None, Meta(description="Its page, given `public_url`.")] = None
+
+
+ACKNOWLEDGED_BY, MUTED_BY = "acknowledged_by", "muted_by"
+"""Facts with which a message notifies nobody."""
+
+
+def page_url(public_url: str, incident: str) -> str:
+    return f"{public_url.rstrip('/')}/#incident/{incident}"
+
+
+class Current(Struct):
+    """An incident as it stands, whether or not that is news."""
+
+    message: Incident
+    peaks: tuple[Peak, ...]

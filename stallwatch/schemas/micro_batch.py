@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stallwatch.schemas.incident import Current
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
 
@@ -37,6 +38,7 @@ class MicroBatch(Struct, Generic[T]):
     faults: list[tuple[Subject, str]] = []  # of our own code
     plugin_errors: list[tuple[str, str, int]] = []  # counted in other processes
     held: dict[str, Subject] = {}  # the incidents that are open after this batch, by id
+    current: list[Current] = []  # the incidents that were judged in this batch
     policies: Settings | None = None  # judge by these from now on
     restore: Checkpoint | None = None  # start again from this, before the ticks
     save: Checkpoint | None = None  # a barrier: add your state to this, after the ticks

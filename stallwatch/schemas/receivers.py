@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from stallwatch.schemas.incident import SEVERITIES, Cause, Incident, Severity
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import Subject, matches
 
 
 class Filter(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,7 +38,10 @@ class Receiver(Filter, frozen=True, kw_only=True):
     url: str
     """As for `--to`."""
     secret: str | None = None
-    """PagerDuty's routing key, or a webhook's signing secrets, separated by spaces."""
+    """PagerDuty's routing key, Slack's bot token, or a webhook's signing secrets, with
+    spaces between."""
+    channel: str | None = None
+    """For Slack with a bot token, which keeps one thread for each incident."""
     headers: dict[str, str] = {}
     """Further HTTP headers."""
     ca_file: str | None = None
@@ -60,9 +63,4 @@ class Silence(Struct, frozen=True, kw_only=True):
     """When it was last changed. The copies of a pair keep the later."""
 
     def covers(self, subject: Subject) -> bool:
-        globs = self.subject
-        return (
-            (subject.name == globs.name or fnmatchcase(subject.name, globs.name))
-            and fnmatchcase(subject.system, globs.system)
-            and fnmatchcase(subject.cluster, globs.cluster)
-        )
+        return matches(self.subject, subject)

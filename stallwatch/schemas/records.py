@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from msgspec import Struct
@@ -73,6 +74,14 @@ def names_of(subject: Subject, labels: Mapping[str, str]) -> set[Subject]:
     if subject.system == System.CELERY and (queue := labels.get(BROKER_QUEUE)):
         names.add(Subject(System.RABBITMQ.value, whole.cluster, queue))
     return names
+
+
+def matches(globs: Subject, subject: Subject) -> bool:
+    return (
+        (subject.name == globs.name or fnmatchcase(subject.name, globs.name))
+        and fnmatchcase(subject.system, globs.system)
+        and fnmatchcase(subject.cluster, globs.cluster)
+    )
 
 
 VIA = "via"
@@ -159,7 +168,50 @@ class Freeze(Struct, tag="freeze", array_like=True, gc=False):
     frozen: bool = True
 
 
-Record = Sample | JobEvent | Registry | Freeze
+class Peak(Struct, frozen=True):
+    """How far one cause went on one subject, in one episode."""
+
+    subject: Subject
+    cause: str
+    seconds: float
+    size: float  # in the cause's own unit
+    culprits: tuple[str, ...] = ()
+    symptoms: tuple[str, ...] = ()
+
+
+ActionKind = Literal["ack", "mute", "maintenance", "marker", "normal", "missed", "undo"]
+MUTES: tuple[ActionKind, ...] = ("mute", "maintenance")
+ACTIONS = Subject(System.MONITOR.value, DEFAULT_CLUSTER, "actions")
+
+
+class Action(Struct, tag="action", array_like=True, frozen=True):
+    """What a person or a pipeline did. Every shard gets it, and passes it to the correlator."""
+
+    ts: float
+    id: str
+    kind: ActionKind
+    target: Subject  # globs, in a mute or a marker
+    by: str = ""
+    note: str = ""
+    start: float = 0
+    end: float = 0  # of an incident, the time of its last message
+    incident: str = ""
+    resolved: bool = False  # that incident, by then
+    cause: str = ""
+    service: str = ""  # what was deployed
+    version: str = ""
+    peaks: tuple[Peak, ...] = ()  # what is normal
+    undoes: str = ""
+
+    @property
+    def subject(self) -> Subject:
+        return ACTIONS
+
+    def covers(self, subject: Subject) -> bool:
+        return matches(self.target, subject)
+
+
+Record = Sample | JobEvent | Registry | Freeze | Action
 
 
 class Batch(Struct):

@@ -55,6 +55,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     listen: str | None = None
     """Where `run` serves its status page, health and metrics: `"PORT"`, `"HOST:PORT"` or `"off"`.
     Unset, 127.0.0.1:9479, or a free port if that is taken."""
+    public_url: Annotated[str, Meta(pattern=r"^https?://[^\s@?#<>|/][^\s@?#<>|]*$")] | None = None
+    """Where people reach that page. Each notification then links to its incident there."""
+    read_needs_token: bool = False
+    """Whether the page, the [API](api.md) and the metrics need the token, as every write does."""
     partner: str | None = None
     """The URL of the other copy of a [pair](pair.md)."""
     rejects: str | None = None

@@ -76,6 +76,10 @@ class History(Struct, tag=True, gc=False):
         """Update the baselines, but not from a fault."""
         raise NotImplementedError
 
+    def learn_nothing(self, findings: list[Finding], policy: Policy) -> None:
+        """Takes the place of `learn` in a maintenance window. One with baselines overrides it."""
+        self.learn(findings, policy)
+
     def vitals(self) -> Facts:
         """The current numbers that diagnosis may quote."""
         raise NotImplementedError

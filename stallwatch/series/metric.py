@@ -91,8 +91,11 @@ class MetricHistory(History):
         return None if rise < 0 or seconds == inf else rise / seconds
 
     def learn(self, findings: list[Finding], policy: Policy) -> None:
-        self.unusual_since = findings[0].since if findings else None
+        self.learn_nothing(findings, policy)
         self.baseline.learn_judged(self.point, unusual=bool(findings))
+
+    def learn_nothing(self, findings: list[Finding], policy: Policy) -> None:
+        self.unusual_since = findings[0].since if findings else None
 
     def vitals(self) -> Facts:
         return {"settling": self.settling}

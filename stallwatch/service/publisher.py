@@ -12,6 +12,7 @@ from stallwatch.destinations.outbox import Outbox
 from stallwatch.destinations.read_back import ReadBack, from_receivers, from_topics
 from stallwatch.destinations.reconciler import Reconciler, View
 from stallwatch.flows.control import Control
+from stallwatch.intake.actions import ActionLog
 from stallwatch.replay.totals import Outcome
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
@@ -30,6 +31,7 @@ class Publisher:
         as_json: bool,
         journal: Path | None,
         control: Control,
+        actions: ActionLog,
         *,
         is_new: bool,
         is_live: bool,
@@ -50,7 +52,9 @@ class Publisher:
         self.outbox = Outbox(self.journal, destinations, control.fail, mutes, turns=partner)
         self.pair: Pair | None = None
         if partner and isinstance(self.journal, SharedJournal):
-            self.pair = Pair(settings, partner, self.journal, self.outbox, mutes, read_back)
+            self.pair = Pair(
+                settings, partner, self.journal, self.outbox, mutes, read_back, actions
+            )
             self._take = self.pair.take
         else:
             reconciler = Reconciler(self.journal)

@@ -7,8 +7,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
+from starlette.routing import Route
+
 from stallwatch.destinations.heartbeat import heartbeat
 from stallwatch.destinations.journal import check_journal
+from stallwatch.destinations.mutes import Mutes
 from stallwatch.destinations.opening import refuse_loops
 from stallwatch.destinations.outbox import PATIENCE_WHEN_STOPPED
 from stallwatch.destinations.reconciler import View
@@ -18,6 +21,7 @@ from stallwatch.flows.dataflow import run_dataflow
 from stallwatch.flows.handshake import token_from_environment
 from stallwatch.flows.processes import start_early
 from stallwatch.flows.state import State
+from stallwatch.intake.actions import ActionLog
 from stallwatch.intake.input_log import InputLog
 from stallwatch.intake.live import Intake
 from stallwatch.intake.rolling import RollingRecorder
@@ -30,6 +34,12 @@ from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.phrases import count, listing
 from stallwatch.schemas.settings import Settings
+from stallwatch.service.api.access import Access
+from stallwatch.service.api.actions import ActionEndpoints
+from stallwatch.service.api.current import CurrentIncidents
+from stallwatch.service.api.incidents import IncidentEndpoints
+from stallwatch.service.api.local import announcing, service_token
+from stallwatch.service.api.routes import routes as api_routes
 from stallwatch.service.default_state import default_directory, note_owner
 from stallwatch.service.health import Health
 from stallwatch.service.pair.client import PartnerClient
@@ -92,9 +102,11 @@ class Service:
         self._rolling = RollingRecorder(self._intake, record, settings) if record else None
         self._ping = heartbeat(settings.ping, settings.ping_every, self._trouble)
         # Before the manifest is written, so that a state always has its journal.
-        journal = state.journal if state else None
+        journal, actions = (state.journal, state.actions) if state else (None, None)
+        self._actions = self._intake.actions = ActionLog(actions, time.time())
+        self._current = CurrentIncidents(self._actions)
         self._publisher = publisher = Publisher(
-            settings, as_json, journal, control, is_new=is_new, is_live=self._is_live
+            settings, as_json, journal, control, self._actions, is_new=is_new, is_live=self._is_live
         )
         if state:
             state.begin(self._publish_from)
@@ -106,6 +118,8 @@ class Service:
             self._rolling.publish_from = self._publish_from
 
         self._journal, self._outbox = publisher.journal, publisher.outbox
+        for notifier in self._outbox.notifiers:
+            notifier.fresh = self._current.fresh
         self._health = Health(
             settings.time, self._sources, self._intake, self._journal, self._is_live, publisher.pair
         )
@@ -120,8 +134,10 @@ class Service:
         log.info("Watching %s%s", sources, kept)
         listen = self._settings.listen or (None if self._is_live else OFF)
         with ExitStack() as stack:
-            routes, link = self._health.routes(), self._link()
-            stack.enter_context(serving(listen, routes + link.routes() if link else routes, tls))
+            routes, link = [] if listen == OFF else self._routes(), self._link()
+            routes += link.routes() if link else []
+            if (url := stack.enter_context(serving(listen, routes, tls))) and state:
+                stack.enter_context(announcing(state.folder, url))
             if link:
                 stack.enter_context(link.gossiping())
             if self._rejects:
@@ -145,6 +161,18 @@ class Service:
             raise control.failure
         self._sum_up()
 
+    def _routes(self) -> list[Route]:
+        access = Access(service_token(self._state.folder if self._state else None), self._settings)
+        endpoints = [
+            *IncidentEndpoints(self._journal, self._current, self._actions).endpoints(),
+            *ActionEndpoints(self._actions, Mutes(self._settings.state)).endpoints(),
+        ]
+        own = [
+            route if route.path in ("/healthz", "/readyz") else access.guarding(route)
+            for route in self._health.routes()
+        ]
+        return own + api_routes(endpoints, access)
+
     def _link(self) -> Link | None:
         pair, client = self._publisher.pair, self._client
         if pair is None or client is None:
@@ -162,6 +190,7 @@ class Service:
                 batch.held, batch.clock, health.caught_up, sees_all, self._reloader.settings
             )
             published = self._publisher.publish(batch.items(), view)
+        self._current.take(batch, published)
         health.take(batch, published)
         if health.caught_up or time.monotonic() - self._started > LONGEST_CATCH_UP:
             self._outbox.begin(self._is_live)

@@ -25,7 +25,11 @@ logging.getLogger("uvicorn").addHandler(logging.NullHandler())  # a bad request 
 LOOPBACK, USUAL_PORT = "127.0.0.1", 9479
 OFF = "off"
 _ADDRESS = re.compile(r"(?:(?:\[(?P<v6>[\w:.%]+)]|(?P<host>[\w.-]*)):)?(?P<port>[0-9]{1,5})")
-_HEADERS = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
+_HEADERS = [
+    ("Cache-Control", "no-store"),
+    ("X-Content-Type-Options", "nosniff"),
+    ("X-Frame-Options", "SAMEORIGIN"),
+]
 
 
 def probe(path: str, problem: Callable[[], str | None], remark: Callable[[], str | None]) -> Route:
@@ -40,26 +44,15 @@ def probe(path: str, problem: Callable[[], str | None], remark: Callable[[], str
 
 
 def page(path: str, render: Callable[[], bytes]) -> Route:
-    def answer(request: Request) -> Response:
-        if _is_rebound(request):
-            return PlainTextResponse("ask for localhost or an IP address\n", HTTPStatus.FORBIDDEN)
-        return Response(render(), media_type="text/html")
-
-    return Route(path, answer)
-
-
-def _is_rebound(request: Request) -> bool:
-    """A web site can point its own name at loopback, and then read what we show there."""
-    host = request.headers.get("Host", "localhost").lower()
-    is_own = re.fullmatch(r"(localhost|[0-9.]+|\[.*])(:[0-9]+)?", host)
-    return request.app.state.is_on_loopback and not is_own
+    return Route(path, lambda _: Response(render(), media_type="text/html"))
 
 
 @contextmanager
-def serving(listen: str | None, routes: Sequence[Route], tls: Tls) -> Iterator[None]:
+def serving(listen: str | None, routes: Sequence[Route], tls: Tls) -> Iterator[str | None]:
+    """Gives the URL at which this machine reaches it."""
     context = _tls_context(tls)
     if listen == OFF or not (listener := _bind(listen)):
-        yield
+        yield None
         return
     host, port = listener.getsockname()[:2]
     config = uvicorn.Config(
@@ -79,7 +72,7 @@ def serving(listen: str | None, routes: Sequence[Route], tls: Tls) -> Iterator[N
     url = f"{'https' if context else 'http'}://{f'[{host}]' if ':' in host else host}:{port}/"
     log.info("Status, /healthz, /readyz and /metrics are at %s", url, extra={"url": url})
     try:
-        yield
+        yield url.replace("//0.0.0.0:", f"//{LOOPBACK}:").replace("//[::]:", "//[::1]:")
     finally:
         server.should_exit = True
         thread.join(2)

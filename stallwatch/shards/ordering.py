@@ -5,6 +5,7 @@ from math import inf
 
 from stallwatch.schemas.records import (
     ALL_QUEUES,
+    Action,
     Freeze,
     JobEvent,
     Record,
@@ -34,6 +35,8 @@ def _order(record: Record) -> tuple[object, ...]:
         return record.ts, 2, record.series, record.value
     if isinstance(record, Registry):
         return record.ts, 0, record.subject, record.kinds
+    if isinstance(record, Action):
+        return record.ts, 4, record.id
     assert isinstance(record, Freeze)
     return record.ts, 3, record.subject, record.frozen
 

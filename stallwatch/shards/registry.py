@@ -12,6 +12,7 @@ from stallwatch.series.history import SLOWEST_INTERVAL
 from stallwatch.series.queue.history import QueueHistory
 from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.shards.histories import new_history
+from stallwatch.shards.maintenance import Maintenance
 from stallwatch.shards.policies import policy_for, source_of
 from stallwatch.shards.refusals import Refusals
 from stallwatch.shards.routing import Routes, celery_queue_on
@@ -27,6 +28,7 @@ class ShardState(Struct):
     routes: Routes = field(default_factory=Routes)
     refusals: Refusals | None = None
     clock: float = -inf
+    maintenance: Maintenance = field(default_factory=Maintenance)
 
 
 class SubjectRegistry:
@@ -118,8 +120,9 @@ class SubjectRegistry:
             entry.state, entry.shape = state, None
             return entry
         policy = policy_for(subject, self._settings, state.all_labels)
+        maintenance = self._saved.maintenance
         entry = self.entries[subject] = Entry(
-            policy, self.shared(subject), self._on_step, self._settings, state=state
+            policy, self.shared(subject), self._on_step, self._settings, maintenance, state=state
         )
         if task_queue := celery_queue_on(subject):
             self._carriers.setdefault(task_queue, set()).add(subject)

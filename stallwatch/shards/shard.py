@@ -6,7 +6,9 @@ from zlib import crc32
 from stallwatch.detectors import monitor_blind
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.records import (
+    ACTIONS,
     ALL_QUEUES,
+    Action,
     Freeze,
     JobEvent,
     Record,
@@ -156,8 +158,8 @@ class Shard:
     def _apply_in_order(
         self, records: list[Record], now: float, touched: dict[Entry, None]
     ) -> list[Report]:
-        """Returns the reports of our own inputs, which have no history."""
-        reports: dict[Subject, Report] = {}
+        """Returns the reports of actions and of our own inputs, which have no history."""
+        reports: dict[Subject | str, Report] = {}
         for record in records:
             try:
                 if type(record) is JobEvent:
@@ -165,6 +167,9 @@ class Shard:
                         touched[entry] = None
                         if not entry.state.take(record, now, entry):
                             self.late += 1
+                elif type(record) is Action:
+                    self.state.maintenance.take(record)
+                    reports[record.id] = Report(ACTIONS, now, action=record)
                 elif record.subject.system == System.MONITOR:
                     if isinstance(record, Sample):
                         reports[record.subject] = monitor_blind.report(record)

@@ -25,6 +25,7 @@ from stallwatch.series.shape import Shape
 from stallwatch.series.slices import Slice
 from stallwatch.series.tracks import SETTINGS
 from stallwatch.shards.histories import AnyHistory
+from stallwatch.shards.maintenance import Maintenance
 from stallwatch.shards.policies import policy_for
 from stallwatch.shards.rules import Rules
 
@@ -42,6 +43,7 @@ class Context(Struct, gc=False):
     shared: SharedSignals
     on_step: StepListener | None
     settings: Settings
+    maintenance: Maintenance = field(default_factory=Maintenance)
     shape: Shape | None = None  # of its last slice
 
 
@@ -201,7 +203,11 @@ class SubjectState(Struct, gc=False):
             self._check_rules(at, policy, piece)
         if context.on_step:
             context.on_step(self, policy)
-        history.learn(found, policy)  # plugins and rules say nothing of what is usual
+        maintenance = context.maintenance
+        if maintenance.windows and maintenance.covers(self.subject, self.all_labels, at):
+            history.learn_nothing(found, policy)
+        else:
+            history.learn(found, policy)  # plugins and rules say nothing of what is usual
 
     def _check_between_steps(self, context: Context) -> None:
         """A plain series' steps are minutes long, and its rules should not wait for them."""

@@ -23,7 +23,7 @@ from stallwatch.formats.tally import Tally
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.input import Input
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import Action, Subject
 from stallwatch.tuning.pages import pages
 from stallwatch.tuning.score import Label
 
@@ -154,15 +154,34 @@ def _loosely(name: str) -> str:
 
 
 def draft_labels(messages: Iterable[Incident], last: float) -> bytes:
-    """A row for each page, as if all were right. Excel needs the byte order mark."""
-    out = io.StringIO()
-    writer = csv.writer(out)
-    writer.writerow([*_TITLES, "note"])
+    """A row for each page, as if all were right."""
+    rows = []
     for page in pages(messages):
         subject, end = page.subject, min(page.resolved, last)
         said = page.as_of(end)
-        words = (subject.name, said.cause, subject.system, subject.cluster, said.summary)
-        times = (_stamp(page.onset), _stamp(ceil(end)))
+        rows.append((page.onset, end, subject, said.cause, said.summary))
+    return _as_csv(rows)
+
+
+def verdict_labels(latest: Iterable[Incident], verdicts: list[Action], now: float) -> bytes:
+    """Each page is taken for a fault unless someone called it normal, and so is what was missed."""
+    normal = {each.incident for each in verdicts if each.kind == "normal"}
+    rows = [(v.start, v.end, v.target, v.cause, v.note) for v in verdicts if v.kind == "missed"]
+    for last in latest:
+        if last.severity != "info" and last.id not in normal and "duplicate_of" not in last.facts:
+            end = last.at.timestamp() if last.status == "resolved" else now
+            rows.append((last.started_at.timestamp(), end, last.subject, last.cause, last.summary))
+    return _as_csv(sorted(rows))
+
+
+def _as_csv(rows: list[tuple[float, float, Subject, str, str]]) -> bytes:
+    """Excel needs the byte order mark."""
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow([*_TITLES, "note"])
+    for start, end, subject, cause, note in rows:
+        words = (subject.name, cause, subject.system, subject.cluster, note)
+        times = (_stamp(start), _stamp(ceil(end)))
         writer.writerow([*times, *(_FORMULA.sub(r"\1'", word) for word in words)])
     return out.getvalue().encode("utf-8-sig")
 

@@ -18,7 +18,15 @@ from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch, Ticks
 from stallwatch.schemas.policy import DAY, HOUR
-from stallwatch.schemas.records import ALL_QUEUES, DEFAULT_QUEUE, Record, Subject, System, whole_of
+from stallwatch.schemas.records import (
+    ACTIONS,
+    ALL_QUEUES,
+    DEFAULT_QUEUE,
+    Record,
+    Subject,
+    System,
+    whole_of,
+)
 from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue.observed import CHECK_IN
 from stallwatch.shards.routing import celery_queue_on
@@ -70,12 +78,16 @@ class Trials:
                 if report.findings or report.troubled_since is not None or not report.well:
                     self._eventful[group] = tick
                 due = kept[-1][0] + (CHECK_IN if shared else DAY) if kept else -inf
-                if tick >= due or tick <= self._eventful.get(group, -inf) + 3 * HOUR:
+                if (
+                    report.action
+                    or tick >= due
+                    or tick <= self._eventful.get(group, -inf) + 3 * HOUR
+                ):
                     kept.append((tick, report))
 
     def prepare(self, suspects: Iterable[Subject], subjects: Collection[Subject]) -> None:
         """Sets aside the records that trials of the suspects will need."""
-        self._needs = {suspect: _needs(suspect, subjects) for suspect in suspects}
+        self._needs = {suspect: _needs(suspect, subjects) | {ACTIONS} for suspect in suspects}
         needed = set[Subject]().union(*self._needs.values())
         self._records = {subject: SpillFile(MOST_IN_MEMORY // len(needed)) for subject in needed}
         for tick, records in self._everything.read() if needed else ():
@@ -91,10 +103,12 @@ class Trials:
         needed = sorted(set[Subject]().union(*(self._needs[subject] for subject in changed)))
         reports: Reports = {subject: [] for subject in changed}
         shards: dict[int, Shard] = {}
+        homes = {shard_for(subject) for subject in changed}
         for tick, records in _joined(self._records[subject].read() for subject in needed):
             by_shard = defaultdict[int, list[Record]](list)
             for record in records:
-                by_shard[shard_for(record.subject)].append(record)
+                for number in homes if record.subject == ACTIONS else [shard_for(record.subject)]:
+                    by_shard[number].append(record)
             for number, part in by_shard.items():
                 if number not in shards:
                     shards[number] = restored_shard(start, number)
@@ -103,7 +117,7 @@ class Trials:
             _collect(shard.advance([], self._clock), reports)
         ticks = defaultdict[float, list[Report]](list)
         for subject, own in (self._reports | reports).items():
-            for tick, report in own if subject.cluster == one.cluster else ():
+            for tick, report in own if subject.cluster == one.cluster or subject == ACTIONS else ():
                 ticks[tick].append(report)
         told = restored_correlator(start).advance(sorted(ticks.items()), self._clock)
         return Trial(reports, [m for _, ms in told for m in ms if m.subject.cluster == one.cluster])
@@ -122,7 +136,7 @@ class Trials:
         clusters = {whole_of(Subject("", cluster, "")).cluster for cluster in clusters}
         ticks: Ticks[Record] = []
         for tick, records in self._everything.read():
-            if own := [record for record in records if record.subject.cluster in clusters]:
+            if own := [r for r in records if r.subject.cluster in clusters or r.subject == ACTIONS]:
                 ticks.append((tick, own))
                 size += len(own)
             if size >= RECORDS_A_READ:

@@ -13,6 +13,7 @@ from stallwatch.destinations.receivers import webhook
 from stallwatch.destinations.receivers.kind import Notice
 from stallwatch.destinations.reconciler import View
 from stallwatch.flows.control import Control
+from stallwatch.intake.actions import ActionLog
 from stallwatch.schemas.incident import Advice, Cause
 from stallwatch.schemas.receivers import Filter
 from stallwatch.schemas.records import Subject
@@ -104,7 +105,9 @@ def test_what_is_open_in_alertmanager_is_taken_over_after_a_loss_of_state(
     labels = sorted(str(alert["labels"]) for alert in firing(server))
 
     settings = Settings(sources=("b", "c"), to=(place,))
-    publisher = Publisher(settings, False, None, Control(), is_new=True, is_live=True)
+    publisher = Publisher(
+        settings, False, None, Control(), ActionLog(None, 0), is_new=True, is_live=True
+    )
     publisher.outbox.begin(is_live=True)
     found_again = message("new", 0, subject=Subject("jobs", "prod", "ours"), labels=own)
     view = View({"new": found_again.subject}, time.time(), True, True, settings)

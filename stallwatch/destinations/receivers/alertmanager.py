@@ -57,7 +57,7 @@ def _alert(message: Incident, now: datetime, ends: datetime) -> dict[str, Any]:
         # An alert must start before it ends, whatever the clock of the data says.
         "startsAt": min(message.started_at, now, ends - timedelta(seconds=1)),
         "endsAt": ends,
-    }
+    } | ({"generatorURL": message.url} if message.url else {})
 
 
 def _labels(message: Incident) -> dict[str, str]:

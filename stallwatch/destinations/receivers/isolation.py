@@ -1,7 +1,7 @@
 """A plugin's receiver that raises loses that one message, and holds up no other."""
 
+from stallwatch.destinations.destination import RefusedError
 from stallwatch.destinations.receivers.kind import Kind, Notice, Request
-from stallwatch.destinations.sender import RefusedError
 from stallwatch.schemas import plugin_errors
 from stallwatch.schemas.plugin_errors import BadPluginError
 

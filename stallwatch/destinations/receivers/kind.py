@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from stallwatch.schemas.incident import Incident, Severity
 
+THREAD = "thread"
+"""A fact that is added to what a receiver has taken, and so outlasts restarts with it."""
+
 
 class Notice(NamedTuple):
     message: Incident
@@ -14,11 +17,13 @@ class Notice(NamedTuple):
     now: datetime
     secret: str = ""
     sources: str = ""
+    channel: str = ""
 
 
 class Request(NamedTuple):
     body: bytes
     headers: tuple[tuple[str, str], ...] = ()
+    wants_answer: bool = False
 
 
 class Kind(NamedTuple):
@@ -40,6 +45,8 @@ class Kind(NamedTuple):
     """Whether an update is sent to a receiver that has taken an earlier message."""
     read_back: Callable[[bytes, str], list[Incident]] | None = None
     """From its answer to a GET, what is open there of a service with any of these sources."""
+    thread_of: Callable[[Notice, bytes], str] | None = None
+    """From its answer, where the incident's later messages go. Raises as `Sender.send` does."""
 
 
 def cut(text: str, most: int) -> str:

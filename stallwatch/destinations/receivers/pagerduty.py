@@ -31,7 +31,8 @@ def _trigger(message: Incident) -> dict[str, Any]:
         "class": message.cause,
         "custom_details": json.decode(details) if len(details) <= MOST_DETAILS else {},
     }
-    links = [{"href": message.runbook, "text": "Runbook"}] if message.runbook else []
+    named = {"Incident": message.url, "Runbook": message.runbook}
+    links = [{"href": url, "text": text} for text, url in named.items() if url]
     return {"event_action": "trigger", "client": "stallwatch", "payload": payload, "links": links}
 
 

@@ -95,6 +95,12 @@ class ClusterHistory(History):
         return {name: count for name, count in counts.items() if count is not None}
 
     def learn(self, findings: list[Finding], policy: Policy) -> None:
+        self.learn_nothing(findings, policy)
+        if {each.detector for each in findings} <= {"traffic_shift", "disk_growth", "node_silent"}:
+            for gauge in self._gauges():
+                gauge.learn()
+
+    def learn_nothing(self, findings: list[Finding], policy: Policy) -> None:
         found = {finding.detector for finding in findings} - {"traffic_shift"}
         if "disk_growth" in found or any(each.seen == self.now for each in self.disks):
             self.filling = "disk_growth" in found
@@ -102,9 +108,6 @@ class ClusterHistory(History):
             # A trend that hovers at its threshold must not resolve and page again.
             linger = 6 * policy.pause if self.filling else 0
             self.faulty_until = max(self.faulty_until, self.now + linger)
-        if not found - {"disk_growth", "node_silent"}:
-            for gauge in self._gauges():
-                gauge.learn()
 
     def vitals(self) -> Facts:
         known = {

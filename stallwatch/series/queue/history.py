@@ -47,6 +47,12 @@ class QueueHistory(QueueUpkeep):
         else:
             self._learn_settled_frames(policy)
 
+    def learn_nothing(self, findings: list[Finding], policy: Policy) -> None:
+        self.maintained_until = self.now.end
+        self.learned_until = self.now.end + self.window
+        self.learn(findings, policy)
+        self.peak_depth = 0
+
     def is_catching_up(self, policy: Policy) -> bool:
         """Working off what a fault has left is no more usual than the fault."""
         if (backlog := self.backlogs.current) and (
@@ -80,6 +86,8 @@ class QueueHistory(QueueUpkeep):
         if now.end - self.faulty_until > policy.resolve_after:
             self.faulty_since = now.end
         self.faulty_until, self.learned_until = now.end, now.end + self.window
+        if self.maintained_until == now.end:
+            self.faulty_since = now.end  # only the time after it can make a new normal
         if self._is_new_normal(faults):
             span = Span(self.last(2 * TREND))
             self.baseline.overall, self.baseline.kinds = JobBaseline(), {}

@@ -1,6 +1,8 @@
 """Keeps a queue's past up to date, a frame at a time."""
 
+from copy import copy
 from itertools import pairwise
+from math import inf
 
 from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.records import Form, Sample
@@ -29,6 +31,7 @@ class QueueUpkeep(QueuePast, gc=False):
     learned_until: float = 0
     unproven_since: float | None = None  # no job has succeeded since an interruption
     is_amended: bool = False  # since the last frame
+    maintained_until: float = -inf  # an episode that began by then teaches nothing
 
     def begin_jobs(self, at: float, policy: Policy) -> None:
         """Job events start, or start again after a gap."""
@@ -63,12 +66,22 @@ class QueueUpkeep(QueuePast, gc=False):
         self._follow_pause(frame, before, policy)
         if self.backlogs.current or not self.is_prompt:
             self._follow_backlog(frame, policy)
-        if frame.end > frame.start:
+        if frame.start <= self.maintained_until:
+            self._follow_maintenance(frame, policy)
+        elif frame.end > frame.start:
             self._follow_events(frame, before, policy)
+
+    def _follow_maintenance(self, frame: Frame, policy: Policy) -> None:
+        """Arrivals and deaths are judged only as they are learned, so they are left out."""
+        blips = copy(self.failures.blips)
+        self.failures.step(frame, self.baseline, policy, self.counting)
+        self.failures.blips, self.arrivals.lull, self.batches.period = blips, None, 0
 
     def _follow_pause(self, frame: Frame, before: Frame | None, policy: Policy) -> None:
         pauses, held_before = self.pauses, self.pauses.held
         ended = pauses.step(frame, before, self.held, self.baseline.throughput.get(), policy.pause)
+        if ended and ended.since <= self.maintained_until:
+            ended = None
         if ended and not self._is_one_long_job(held_before, frame.start - ended.since):
             pauses.learn(ended, frame.start, policy, self.interval)
         if (pause := pauses.current) is None:
@@ -114,6 +127,9 @@ class QueueUpkeep(QueuePast, gc=False):
         backlogs.step(frame, self.waited(), paused, policy)
 
     def _close_backlog(self, policy: Policy, benign: bool = True) -> None:
+        if (backlog := self.backlogs.current) and backlog.since <= self.maintained_until:
+            self.backlogs.current = None
+            return
         wait = self.backlogs.close(limits.wait_prior(self, policy), policy, benign)
         self.wait_drift.add(self.now.end, wait)
 

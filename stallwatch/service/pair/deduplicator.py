@@ -13,7 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stallwatch.destinations.reconciler import Draft, Reconciler, View, time_to_find
-from stallwatch.schemas.incident import SEVERITIES, Incident
+from stallwatch.schemas.incident import ACKNOWLEDGED_BY, MUTED_BY, SEVERITIES, Incident
 from stallwatch.schemas.records import Subject
 from stallwatch.service.pair.journal import SharedJournal
 
@@ -164,4 +164,5 @@ def _is_graver(message: Incident, other: Incident) -> bool:
 
 
 def _gist(message: Incident) -> tuple[object, ...]:
-    return message.cause, message.facts.get("culprit"), message.facts.get("affected_count")
+    facts = ("culprit", "affected_count", "deploy", ACKNOWLEDGED_BY, MUTED_BY)
+    return message.cause, *map(message.facts.get, facts)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from stallwatch.destinations.reconciler import Draft
 from stallwatch.schemas.receivers import Silence
+from stallwatch.schemas.records import Action
 
 
 class Position(NamedTuple):
@@ -34,6 +35,9 @@ class Gossip(Struct):
     acknowledged: Position = Position()
     entries: list[Entry] = []
     silences: list[Silence] = []
+    actions: list[Action] = []
+    actions_end: int = 0  # how many its log holds, up to the last of those
+    actions_heard: int = 0  # the last `actions_end` that it has had of the partner's session
     # From the standby:
     proposals: list[Draft] = []  # what the primary has left unsaid
     lost: list[str] = []  # open incidents on whose subjects it has none

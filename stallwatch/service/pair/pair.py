@@ -10,6 +10,7 @@ from stallwatch.destinations.outbox import Outbox
 from stallwatch.destinations.read_back import ReadBack
 from stallwatch.destinations.reconciler import Draft, View, drafts
 from stallwatch.detectors import partner_lost
+from stallwatch.intake.actions import ActionLog
 from stallwatch.io.urls import public_name
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.settings import Settings
@@ -33,13 +34,15 @@ class Pair:
         outbox: Outbox,
         mutes: Mutes,
         read_back: ReadBack,
+        actions: ActionLog,
     ) -> None:
         self.name, self.partner = public_name(settings.partner or ""), partner
         self.has_news = threading.Event()  # for the partner
         self._settings, self._journal, self._outbox, self._mutes = settings, journal, outbox, mutes
         journal.on_change = self.has_news.set
         self._deduplicator = Deduplicator(journal)
-        self._read_back = read_back
+        self._read_back, self._actions = read_back, actions
+        self._actions_heard = 0
         self._is_new = not journal.position()
         self._lock = threading.Lock()
         self.role = Role.UNSURE  # the last that was sure
@@ -75,6 +78,11 @@ class Pair:
                     self._mutes.all(),
                 )
                 gossip.proposals = self._proposals
+                # What it has heard counts only if that was from this session.
+                known = partner.last.actions_heard if partner.last.to == partner.session else 0
+                gossip.actions = self._actions.after(known)
+                gossip.actions_end = known + len(gossip.actions)
+                gossip.actions_heard = self._actions_heard
                 gossip.lost = self._lost() if partner.role is Role.STANDBY else []
             return gossip
 
@@ -83,6 +91,7 @@ class Pair:
             partner = self.partner
             if partner.meet(gossip):
                 self._journal.share_all()
+                self._actions_heard = 0
                 self._resync()
             if gossip.to != partner.session or gossip.position <= partner.heard:
                 return
@@ -107,6 +116,8 @@ class Pair:
         # To a copy without state, what has been published so far is history.
         local = [] if self._is_new else [name for name in self.partner.keys if name not in shared]
         self._is_new = False
+        self._actions.add(gossip.actions)
+        self._actions_heard = gossip.actions_end
         self._mutes.merge(gossip.silences, time.time())
         entered, undone = self._journal.merge(gossip.entries, shared, local)
         deduplicator.track(entered)

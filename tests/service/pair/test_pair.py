@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from stallwatch.schemas.receivers import Silence
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import Action, Subject
 from stallwatch.service.pair import deduplicator, pair, partner
 from tests.service.pair.world import World
 
@@ -275,3 +275,20 @@ def harm(world, chance, may_cut, due):
         victim.start()
 
     return start_without_state if chance.random() < 0.3 else victim.start
+
+
+def test_actions_reach_the_partner_also_after_it_has_lost_its_state(world):
+    def act(copy, name):
+        copy.actions.add([Action(world.now, name, "marker", Subject("*", "*", "*"))])
+
+    act(world.a, "first")
+    act(world.b, "second")
+    world.wait(3)
+    world.b.kill()
+    act(world.a, "third")
+    world.b.start()
+    act(world.b, "fourth")
+    world.wait(3)
+    for copy in world.both:
+        assert {each.id for each in copy.actions.after(0)} == {"first", "second", "third", "fourth"}
+        assert not copy.pair.compose().actions

@@ -11,6 +11,7 @@ from stallwatch.destinations.outbox import Outbox
 from stallwatch.destinations.read_back import ReadBack
 from stallwatch.destinations.receivers import KINDS
 from stallwatch.destinations.reconciler import View
+from stallwatch.intake.actions import ActionLog
 from stallwatch.schemas.receivers import Filter
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
@@ -58,7 +59,10 @@ class Copy:
         outbox.notifiers = [Notifier(r, self.journal, self.mutes, self.world) for r in routes]
         outbox.begin(is_live=True)
         self._notifiers, partner = outbox.notifiers, Partner(routes, self.world.monotonic)
-        self.pair = Pair(SETTINGS, partner, self.journal, outbox, self.mutes, ReadBack())
+        self.actions = ActionLog(None, self.world.now)
+        self.pair = Pair(
+            SETTINGS, partner, self.journal, outbox, self.mutes, ReadBack(), self.actions
+        )
 
     def kill(self):
         self.pair = None
