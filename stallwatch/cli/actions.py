@@ -4,16 +4,16 @@ import getpass
 import logging
 import os
 import sys
-import time
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import click
 
-from stallwatch.cli.client import Service, service_options
-from stallwatch.cli.durations import parse_duration
-from stallwatch.schemas.phrases import printable
+from stallwatch.cli import options
+
+if TYPE_CHECKING:
+    from stallwatch.cli.client import Service
 
 log = logging.getLogger(__name__)
 
@@ -28,35 +28,42 @@ def user() -> str:
 
 
 def _moment(text: str) -> datetime:
-    """A time, in UTC unless it says otherwise, or how long ago."""
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return datetime.fromtimestamp(time.time() - parse_duration(text), UTC)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return datetime.fromtimestamp(options.moment(text), UTC)
 
 
-def _act(where: dict[str, Any], path: str, **body: object) -> dict[str, Any]:
-    taken: dict[str, Any] = Service(**where).ask("POST", path, body | {"by": user()})
-    return taken
+def _service(flags: dict[str, Any]) -> "Service":
+    """Takes its own out of the flags."""
+    from stallwatch.cli.client import Service
+
+    return Service(flags.pop("server"), flags.pop("state"), flags.pop("config"))
+
+
+def _act(path: str, flags: dict[str, Any]) -> Any:
+    return _service(flags).ask("POST", path, flags | {"by": user()})
+
+
+def _echo(text: str) -> None:
+    from stallwatch.schemas.phrases import printable
+
+    click.echo(printable(text))
 
 
 def _say(words: str, taken: dict[str, Any]) -> None:
-    click.echo(printable(f"{words} To take it back: stallwatch undo {taken['id']}"))
+    _echo(f"{words} To take it back: stallwatch undo {taken['id']}")
 
 
 @click.command()
 @click.argument("incident")
 @_note
-@service_options
-def ack(incident: str, note: str, **where: Any) -> None:
+@options.service
+def ack(incident: str, **flags: Any) -> None:
     """Acknowledge an incident: it notifies nobody until it gets worse or resolves.
 
     \b
     Example:
       stallwatch ack 3f2a9c1e5b7d4a60
     """
-    taken = _act(where, f"/incidents/{quote(incident, safe='')}/ack", note=note)
+    taken = _act(f"/incidents/{quote(incident, safe='')}/ack", flags)
     _say(f"Acknowledged {taken['cause']} on {taken['subject']['name']}.", taken)
 
 
@@ -64,8 +71,8 @@ def ack(incident: str, note: str, **where: Any) -> None:
 @click.argument("incident")
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
 @_note
-@service_options
-def normal(incident: str, dry_run: bool, note: str, **where: Any) -> None:
+@options.service
+def normal(incident: str, **flags: Any) -> None:
     """Say that an incident was normal here, so that its like does not page.
 
     \b
@@ -73,11 +80,11 @@ def normal(incident: str, dry_run: bool, note: str, **where: Any) -> None:
       stallwatch normal 3f2a9c1e5b7d4a60 --dry-run
     """
     path = f"/incidents/{quote(incident, safe='')}/normal"
-    taken = _act(where, path, note=note, dry_run=dry_run)
+    taken = _act(path, flags)
     if taken["id"]:
         _say(taken["effect"], taken)
     else:
-        click.echo(printable(f"Nothing has changed. Without --dry-run, {taken['effect']}"))
+        _echo(f"Nothing has changed. Without --dry-run, {taken['effect']}")
 
 
 @click.command()
@@ -90,16 +97,16 @@ def normal(incident: str, dry_run: bool, note: str, **where: Any) -> None:
 @click.option("--system", default="", metavar="NAME", help="If the name is in several.")
 @click.option("--cluster", default="", metavar="NAME", help="If the name is in several.")
 @_note
-@service_options
-def missed(server: str | None, state: str | None, config: Any, **body: Any) -> None:
+@options.service
+def missed(**flags: Any) -> None:
     """Note a fault that should have paged, as a label for `replay` and `tune`.
 
     \b
     Example:
       stallwatch missed exports --from 2h --until 90m
     """
-    taken = _act({"server": server, "state": state, "config": config}, "/missed", **body)
-    _say(f"Noted a missed fault of {body['name']}.", taken)
+    taken = _act("/missed", flags)
+    _say(f"Noted a missed fault of {flags['name']}.", taken)
 
 
 @click.command()
@@ -110,35 +117,35 @@ def missed(server: str | None, state: str | None, config: Any, **body: Any) -> N
 @click.option("--cluster", default="*", metavar="GLOB", help="Only in this cluster.")
 @click.option("--at", type=_moment, metavar="TIME", help="Or 5m, for ago. [default: now]")
 @_note
-@service_options
-def deploy(server: str | None, state: str | None, config: Any, **body: Any) -> None:
+@options.service
+def deploy(**flags: Any) -> None:
     """Mark a deploy, so that an incident which begins just after it names it.
 
     \b
     Example:
       stallwatch deploy v2.4.1 --service billing --subject 'billing*'
     """
-    taken = _act({"server": server, "state": state, "config": config}, "/markers", **body)
-    _say(f"Marked the deploy of {body['version']}.", taken)
+    taken = _act("/markers", flags)
+    _say(f"Marked the deploy of {flags['version']}.", taken)
 
 
 @click.command()
 @click.argument("action", required=False)
-@service_options
-def undo(action: str | None, **where: Any) -> None:
+@options.service
+def undo(action: str | None, **flags: Any) -> None:
     """Take back an action. With none named, list the verdicts.
 
     \b
     Example:
       stallwatch undo 9b1c07d2e4f6a835
     """
-    service = Service(**where)
+    service = _service(flags)
     if action:
         taken = service.ask("DELETE", f"/actions/{quote(action, safe='')}")
-        click.echo(printable(f"Undid: {_line(taken)}"))
+        _echo(f"Undid: {_line(taken)}")
         return
     for taken in (verdicts := service.get("/verdicts")):
-        click.echo(printable(f"{taken['id']}  {_line(taken)}"))
+        _echo(f"{taken['id']}  {_line(taken)}")
     if not verdicts:
         log.info("There are no verdicts")
 
@@ -149,15 +156,15 @@ def _line(taken: dict[str, Any]) -> str:
 
 
 @click.command()
-@service_options
-def labels(**where: Any) -> None:
+@options.service
+def labels(**flags: Any) -> None:
     """Print the service's pages and verdicts as a labels file.
 
     \b
     Example:
       stallwatch labels > faults.csv
     """
-    sys.stdout.buffer.write(Service(**where).fetch("GET", "/labels"))
+    sys.stdout.buffer.write(_service(flags).fetch("GET", "/labels"))
 
 
 COMMANDS = (ack, normal, missed, deploy, undo, labels)

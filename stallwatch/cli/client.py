@@ -1,42 +1,24 @@
 """The command line's way to a running service."""
 
 import ssl
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import click
 from msgspec import DecodeError, json
 
-from stallwatch.cli import options
+from stallwatch.cli.config import load_settings
+from stallwatch.io.http import Client
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.phrases import listing, printable
+from stallwatch.service.api.local import given_token, running_services, saved_token
 
 SECONDS = 15.0
 MOST_BYTES = 256 * 2**20
 
-server_option = click.option(
-    "--server",
-    envvar="STALLWATCH_SERVER",
-    metavar="URL",
-    help="The service, with STALLWATCH_TOKEN. [default: the one on this machine]",
-)
-
-
-def service_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Those that `Service` takes."""
-    state = click.option("--state", metavar="DIR", help="That of the service on this machine.")
-    wrapped: Callable[..., Any] = server_option(state(options.config(command)))
-    return wrapped
-
 
 class Service:
     def __init__(self, server: str | None, state: str | None, config: Path | None = None) -> None:
-        from stallwatch.cli.config import load_settings
-        from stallwatch.io.http import Client
-        from stallwatch.service.api.local import given_token, running_services, saved_token
-
         settings = load_settings(config)
         local = running_services(state or settings.state)
         if not server and len(local) != 1:

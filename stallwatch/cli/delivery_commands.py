@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from stallwatch.cli import options
-from stallwatch.cli.client import server_option
 from stallwatch.cli.durations import parse_duration
 
 
@@ -62,7 +61,7 @@ def notify(source: str | None, test: bool, length: float | None, **flags: Any) -
 @click.option("--cluster", default="*", metavar="GLOB", help="Only in this cluster.")
 @click.option("--end", is_flag=True, help="End the subject's mute now.")
 @click.option("--maintenance", is_flag=True, help="Also learn nothing from this time.")
-@server_option
+@options.server
 @click.option("--state", metavar="DIR", help="That of the services. [default: all of this user's]")
 @options.as_json
 @options.config

@@ -105,3 +105,18 @@ def settings_from(config: Path | None, **flags: Any) -> "Settings":
         raise UserError("name a source, such as a file or kafka://HOST:PORT/TOPIC (see --help)")
     refuse_merging(settings.sources)
     return settings
+
+
+server = click.option(
+    "--server",
+    envvar="STALLWATCH_SERVER",
+    metavar="URL",
+    help="The service, with STALLWATCH_TOKEN. [default: the one on this machine]",
+)
+
+
+def service(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Those that `client.Service` takes."""
+    local = click.option("--state", metavar="DIR", help="That of the service on this machine.")
+    wrapped: Callable[..., Any] = server(local(config(command)))
+    return wrapped

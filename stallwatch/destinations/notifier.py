@@ -159,10 +159,10 @@ class Notifier:
         linked = _with_links(message, route.public_url)
         notice = Notice(linked, earlier, now, route.secret, route.sources, route.channel)
         try:
-            answer = route.sender.send(route.kind.request(notice))
             if route.kind.thread_of:
-                thread = route.kind.thread_of(notice, answer)
+                thread = route.kind.thread_of(notice, route.sender.ask(route.kind.request(notice)))
                 return replace(message, facts=message.facts | {THREAD: thread})
+            route.sender.send(route.kind.request(notice))
         except RefusedError as error:
             self.refused += 1
             log.error("%s refused message %s of %s: %s", self.name, message.seq, message.id, error)

@@ -67,15 +67,19 @@ class Sender:
     def wait_for_turn(self) -> None:
         self._clock.sleep(max(self._due - self._clock.monotonic(), 0))
 
-    def send(self, request: Request | None) -> bytes:
+    def send(self, request: Request | None) -> None:
         """POST, or GET if there is no request. Raises RefusedError, or OSError if it may pass."""
+        self.ask(request, most_bytes=0)
+
+    def ask(self, request: Request | None, most_bytes: int = MOST_BYTES) -> bytes:
+        """The same, for the body of its answer."""
         headers = self._headers.copy()
         headers.update(request.headers if request else ())
         body = request.body if request else None
         try:
             with self._client.request(self._target, body, headers, TIMEOUT) as answer:
                 if 200 <= (status := answer.status) < 300:
-                    return answer.read(MOST_BYTES) if request and request.wants_answer else b""
+                    return answer.read(most_bytes) if most_bytes else b""
                 why = f"HTTP {status} {self._safe(answer.read(4096))}".strip()
                 wait = self._asked_wait(answer.headers.get("Retry-After", ""))
         finally:

@@ -40,6 +40,7 @@ from stallwatch.service.api.current import CurrentIncidents
 from stallwatch.service.api.incidents import IncidentEndpoints
 from stallwatch.service.api.local import announcing, service_token
 from stallwatch.service.api.routes import routes as api_routes
+from stallwatch.service.api.subjects import SubjectEndpoints
 from stallwatch.service.default_state import default_directory, note_owner
 from stallwatch.service.health import Health
 from stallwatch.service.pair.client import PartnerClient
@@ -165,6 +166,7 @@ class Service:
         access = Access(service_token(self._state.folder if self._state else None), self._settings)
         endpoints = [
             *IncidentEndpoints(self._journal, self._current, self._actions).endpoints(),
+            *SubjectEndpoints(self._health.status, self._journal).endpoints(),
             *ActionEndpoints(self._actions, Mutes(self._settings.state)).endpoints(),
         ]
         own = [

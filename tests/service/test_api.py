@@ -68,6 +68,9 @@ def test_a_page_is_acted_on_across_a_crash_and_replays_alike(tmp_path, service, 
     assert b"workers" in call("GET", page["runbook"].removeprefix("https://watch.test")).data
     running.wait_for(lambda: call("GET", one).json()["summary"] != page["summary"], "new numbers")
 
+    assert [each["incident"] for each in call("GET", "subjects").json()] == [page["id"]]
+    assert call("GET", "series?name=mail").json()["series"]["waiting"][-1][1] > 0
+
     ack = call("POST", f"{one}/ack").json()
     assert call("GET", one).json()["facts"]["acknowledged_by"] == "someone"
     assert call("POST", f"{one}/ack").json()["id"] == ack["id"]
@@ -117,6 +120,9 @@ def test_tokens_and_bad_requests(tmp_path, service):
         (401, call("POST", "markers", marker, bearer=cookie.partition("=")[2])),
         (403, call("POST", "markers", marker, Origin="https://other.test")),
         (403, call("GET", "incidents", Host="other.test")),
+        (403, call("GET", "/", Host="other.test")),
+        (400, call("GET", "series")),
+        (404, call("GET", "series?name=none")),
         (400, call("POST", "markers", b"{")),
         (400, call("POST", "markers", b'{"version": "\xff"}')),
         (400, call("POST", "markers", {"verison": "v1"})),

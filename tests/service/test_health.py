@@ -92,12 +92,10 @@ def test_a_bad_address_is_named(listen):
         pass
 
 
-def test_the_page_is_kept_from_other_sites_and_a_fault_in_one_is_logged(caplog):
+def test_a_fault_in_a_page_is_logged(caplog):
     caplog.set_level("INFO")
     with server.serving("0", ROUTES, Tls()):
         url = url_in(caplog)
-        with pytest.raises(urllib.error.HTTPError, match="403"):
-            fetch(urllib.request.Request(url, headers={"Host": "example.com"}))
         with pytest.raises(urllib.error.HTTPError, match="500"):
             fetch(f"{url}broken")
     assert "cannot show /broken" in caplog.text

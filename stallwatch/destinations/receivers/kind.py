@@ -23,7 +23,6 @@ class Notice(NamedTuple):
 class Request(NamedTuple):
     body: bytes
     headers: tuple[tuple[str, str], ...] = ()
-    wants_answer: bool = False
 
 
 class Kind(NamedTuple):

@@ -39,7 +39,7 @@ def bot_request(notice: Notice) -> Request:
         "Authorization": f"Bearer {notice.secret}",
         "Content-Type": "application/json; charset=utf-8",
     }
-    return Request(json.encode(body), tuple(headers.items()), wants_answer=True)
+    return Request(json.encode(body), tuple(headers.items()))
 
 
 def _thread(notice: Notice) -> str:
