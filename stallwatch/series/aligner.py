@@ -15,6 +15,7 @@ from stallwatch.series.tracks import Tracks
 FURTHEST_BEHIND = 20 * MINUTE  # CloudWatch can be 15 minutes late
 USUAL_INTERVAL = MINUTE  # until a second sample shows better
 JOIN_EVERY = 10 * MINUTE
+COARSEST = MINUTE  # a slice much longer than its samples' interval would be taken for a gap
 _time, _time_and_value = attrgetter("ts"), attrgetter("ts", "value")
 
 
@@ -64,6 +65,7 @@ class Aligner(Tracks):
     def slices(self, shortest: float) -> list[Slice]:
         """Every slice that all the live series have now passed."""
         start, newest, tracks = self.cut, self.newest, self.tracks
+        shortest = min(shortest, COARSEST)
         if newest < start + shortest:
             return []
         if len(tracks) == 1:

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from stallwatch.detectors.queue.capacity import parallelism
+from stallwatch.schemas.records import Form, Subject
 from tests.scenarios.harness import configured, incidents, pages, the_page
 from tests.scenarios.world import (
     DAY,
@@ -119,6 +120,23 @@ def test_the_kind_that_floods_and_the_kind_that_slows_are_named():
 def test_lost_events_do_not_make_an_overload_look_like_a_hang():
     events = [event for n, event in enumerate(job_events(outage(USUAL, FLOOD))) if n % 97]
     the_page(incidents(events), "under_capacity")
+
+
+def test_workers_that_nothing_counts_are_not_said_to_be_fewer():
+    queue, waiting, records = Subject("queue", "default", "nightly"), 0, []
+    for at in range(0, 3 * HOUR, MINUTE):
+        arrived = 10 + 6000 * (at == 2 * HOUR)
+        done = min(100, waiting + arrived)
+        waiting += arrived - done
+        records += [
+            sample(queue, at, "waiting", waiting),
+            sample(queue, at, "oldest_age", at - 2 * HOUR if waiting else 0),
+            sample(queue, at, "arrived", arrived, Form.COUNT),
+            sample(queue, at, "succeeded", done, Form.COUNT),
+        ]
+    (page,) = pages(incidents(records))
+    assert page.cause == "under_capacity"
+    assert "fewer" not in " ".join(page.advice.do)
 
 
 def test_lost_workers_are_too_little_capacity():

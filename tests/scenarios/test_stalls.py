@@ -1,12 +1,13 @@
 """Nothing finishes, and the look-alikes of that."""
 
 import random
+import re
 
 import pytest
 from msgspec.structs import replace
 
 from stallwatch.schemas.records import ALL_QUEUES, Form, JobEvent, Registry, Subject
-from tests.scenarios.harness import incidents, pages, the_page
+from tests.scenarios.harness import configured, incidents, pages, the_page
 from tests.scenarios.world import (
     EPOCH,
     HOUR,
@@ -275,3 +276,17 @@ def test_depth_that_grows_while_the_total_finishes_nothing_is_a_stall():
     run = outage(USUAL, USUAL.but(hung=True))
     records = sidekiq({"mail": run}, interval=15, without=["oldest_age"], by_queue=False)
     the_page(incidents(records), "workers_stuck")
+
+
+@pytest.mark.parametrize("pause", [HOUR, 2 * HOUR])
+def test_a_stop_pages_after_a_pause_of_hours(pause):
+    usual = Load(rate=0.1, workers=2, service=4)
+    records = sqs(outage(usual, usual.but(workers=0), length=3 * HOUR))
+    (page,) = pages(incidents(records, configured(pause=pause)))
+    assert page.cause == "consumers_stopped"
+    assert page.at.timestamp() - EPOCH - FAULT == pytest.approx(pause, abs=3 * MINUTE)
+
+
+def test_what_usually_finishes_is_not_mistaken_for_minutes():
+    page = the_page(incidents(sqs(outage(USUAL, USUAL.but(workers=0)))), "consumers_stopped")
+    assert re.search(r"min \(usually \d+ messages\)", page.summary), page.summary

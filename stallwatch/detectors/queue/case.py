@@ -10,7 +10,7 @@ from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.findings import Facts, Report
 from stallwatch.schemas.incident import Severity
-from stallwatch.schemas.phrases import count, duration, number, system_name
+from stallwatch.schemas.phrases import count, duration, system_name
 from stallwatch.schemas.policy import DAY, DEFAULT_OBJECTIVE, HOUR, Policy
 from stallwatch.schemas.records import ALL_QUEUES, System
 from stallwatch.schemas.vocabulary import Queue
@@ -161,4 +161,4 @@ class QueueCase(Case):
         return duration(self.report.at - found.since)
 
     def usually(self, found: Symptom) -> str:
-        return f" (usually {number(found.expected)})" if found.expected else ""
+        return f" (usually {count(found.expected, self.unit)})" if found.expected else ""

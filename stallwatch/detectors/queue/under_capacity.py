@@ -35,7 +35,8 @@ def diagnose(case: QueueCase) -> Verdict | None:
         do = [*do, f"Find who queues so many {kind}; throttle it, or give it its own queue."]
         facts["culprit"] = kind
     elif is_short:
-        do = [f"Look for {case.workers} that were lost: fewer are at work than usual.", *do]
+        seen = ": fewer are at work than usual" if backlog.lost_workers(case, load) else ""
+        do = [f"Check whether {case.workers} were lost{seen}.", *do]
     if not throughput:
         do.append(f"First check that the {case.workers} are running: no metric counts their work.")
     avoid = [
