@@ -37,6 +37,9 @@ def make_stand_in(path, option):
     elif path.suffix == ".json":
         points = [{"Timestamp": ts, "Sum": 1} for ts in TIMES]
         path.write_text(json.dumps({"Label": "NumberOfMessagesSent", "Datapoints": points}))
+    elif path.name == "groups.txt":
+        head = "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG CONSUMER-ID HOST CLIENT-ID"
+        path.write_text(f"{head}\nbilling orders 0 5 7 2 - - -\n")
     elif ".jsonl" in path.suffixes:
         write(path, map(depth, TIMES))
 
