@@ -98,6 +98,9 @@ class Reconciler:
         self.track(entered)
         return entered
 
+    def is_open(self, message: Incident) -> bool:
+        return message.id in self._open.get(message.subject, ())
+
     def open_on(self, subject: Subject) -> Incident | None:
         by_id = self._open.get(subject, {})
         if len(by_id) > 1:

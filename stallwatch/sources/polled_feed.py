@@ -52,7 +52,7 @@ class PolledFeed:
         self._pages: queue.Queue[_Page | None] = queue.Queue(MOST_PAGES)  # None ends the past
         self._closed = threading.Event()
         self._failing_since = self._asking_since = math.inf
-        self._live = self._poller.start is None
+        self._live, self._read_at = self._poller.start is None, math.inf
         self.name = address.name
         self.problem: str | None = position.get("problem") if position else None  # until it answers
         self.gapless = self._poller.gapless
@@ -77,6 +77,10 @@ class PolledFeed:
         if self._live:
             # Left unread while other sources caught up, the poller had to wait.
             self.missed |= self._pages.full() and time.time() - self.clock > READ_TIMEOUT
+            # The whole process was suspended, and the poller has yet to wake.
+            unread, self._read_at = time.time() - self._read_at, time.time()
+            longest = max(self._shortest_pause, 2 * self._poller.interval)
+            self.missed |= self._pages.empty() and unread > longest
             return self._read_live()
         if self._pages.empty():
             self._live = time.monotonic() - self._failing_since > PATIENCE

@@ -132,6 +132,21 @@ def test_a_stretch_that_nobody_was_watching_is_missed_input_and_not_silence(monk
         assert restarted.missed
 
 
+def test_a_stretch_in_which_the_process_was_suspended_is_missed_input(monkeypatch):
+    awake, now = threading.Event(), time.time()
+
+    def pages(_):
+        awake.wait()
+        yield []
+
+    with feed_of(pages) as feed:
+        for later, is_missed in ((0, False), (1, False), (3600, True)):
+            monkeypatch.setattr(polled_feed.time, "time", lambda later=later: now + later)
+            feed.read()
+            assert feed.missed is is_missed
+        awake.set()
+
+
 def test_a_long_history_survives_a_hiccup_but_not_an_outage(monkeypatch):
     monkeypatch.setattr(poller, "RETRY_WAITS", (0, 0))
 

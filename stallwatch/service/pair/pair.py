@@ -120,8 +120,10 @@ class Pair:
         self._actions_heard = gossip.actions_end
         self._mutes.merge(gossip.silences, time.time())
         entered, undone = self._journal.merge(gossip.entries, shared, local)
-        deduplicator.track(entered)
-        self._published += entered
+        for message in entered:  # what was over before we knew of it is no news for the log
+            if message.status != "resolved" or deduplicator.is_open(message):
+                self._published.append(message)
+            deduplicator.track([message])
         for ending in undone:
             at = ending.at.timestamp()
             self._published += deduplicator.end(ending, at, ending.summary, ending.facts)
