@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from stallwatch.cli import actions, cluster, delivery_commands, options
+from stallwatch.cli import actions, cluster, delivery_commands, explain, options
 from stallwatch.cli.durations import parse_duration
 from stallwatch.io.urls import refuse_missing_scheme
 from stallwatch.schemas.errors import UserError
@@ -107,7 +107,7 @@ def replay(
         scoring.write_labels(draft, force, messages, past)
     score = None if faults is None else scoring.judged(faults, messages, past)
     if file:
-        file.write(messages, score)
+        file.write(messages, score, past.markers)
     return scoring.verdict(score, as_json, max_missed, max_false) if score else 0
 
 
@@ -274,6 +274,7 @@ def schema(name: str) -> None:
     click.echo(json_schema(name))
 
 
+stallwatch.add_command(explain.explain)
 stallwatch.add_command(cluster.join)
 stallwatch.add_command(delivery_commands.notify)
 stallwatch.add_command(delivery_commands.mute)

@@ -47,7 +47,7 @@ def write_labels(path: Path, force: bool, messages: list[Incident], past: Past) 
 
 
 def judged(labels: Sequence[Label], messages: list[Incident], past: Past) -> Score:
-    placed, unplaced = place_labels(labels, *past)
+    placed, unplaced = place_labels(labels, past.subjects, past.first, past.last)
     result = score(placed, messages)
     result.unscored = unplaced
     return result

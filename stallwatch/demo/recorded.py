@@ -71,7 +71,7 @@ def show(as_json: bool, report: Path | None) -> None:
         with (files(__package__) / "recordings" / f"{name}.jsonl.zst").open("rb") as stream:
             batches = list(Decoder(settings.input, tally).file(cast(BinaryIO, stream), name, START))
         spool.add(moved(batches, cluster, START + place * APART))
-    messages = replay_spool(spool, settings, tally, as_json, file.recorder if file else None)
+    messages, _ = replay_spool(spool, settings, tally, as_json, file.recorder if file else None)
     if file:
         file.write(messages)
     log.info("Now try your own: stallwatch replay prometheus+http://localhost:9090 --since 7d")

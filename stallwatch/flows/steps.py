@@ -123,6 +123,7 @@ class Correlate:
             faults=[fault for part in parts for fault in part.faults] + correlator.guard.take(),
             plugin_errors=[each for part in parts for each in part.plugin_errors],
             held=correlator.held(),
+            actions=[each.action for _, reports in first.ticks for each in reports if each.action],
             current=correlator.current(),
             save=save and _adding(save, _CORRELATOR_STATE, correlator.snapshot()),
             notes=[note for part in parts for note in part.notes],

@@ -11,7 +11,7 @@ from stallwatch.intake.segments import Segment, segments_in
 from stallwatch.intake.spool import Spool
 from stallwatch.io.urls import is_path
 from stallwatch.replay.progress import Progress
-from stallwatch.schemas.records import Batch, Subject
+from stallwatch.schemas.records import Action, Batch, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.finite import read_all
 
@@ -22,6 +22,7 @@ class Past(NamedTuple):
     subjects: Collection[Subject]
     first: float
     last: float
+    markers: Sequence[Action] = ()  # of deploys
 
 
 def recorded_run(sources: Sequence[str]) -> list[Segment]:

@@ -2,11 +2,13 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.records import Action
 from stallwatch.tuning.score import Score
 
 log = logging.getLogger(__name__)
@@ -21,11 +23,13 @@ class ReportFile:
             raise UserError(f"cannot write the report to {path}: {problem}")
         self._path, self.recorder = path, Recorder()
 
-    def write(self, messages: list[Incident], score: Score | None = None) -> None:
+    def write(
+        self, messages: list[Incident], score: Score | None = None, markers: Sequence[Action] = ()
+    ) -> None:
         from stallwatch.web.report import render
 
         with closing(self.recorder) as recorder:
-            self._path.write_bytes(render(recorder, messages, score))
+            self._path.write_bytes(render(recorder, messages, score, markers))
         log.info("Wrote the report, with charts: %s", self._path.resolve().as_uri())
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stallwatch.schemas.incident import Current
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import Action, Subject
 from stallwatch.schemas.settings import Settings
 
 T = TypeVar("T")
@@ -39,6 +39,7 @@ class MicroBatch(Struct, Generic[T]):
     plugin_errors: list[tuple[str, str, int]] = []  # counted in other processes
     held: dict[str, Subject] = {}  # the incidents that are open after this batch, by id
     current: list[Current] = []  # the incidents that were judged in this batch
+    actions: list[Action] = []  # those that the correlator took
     policies: Settings | None = None  # judge by these from now on
     restore: Checkpoint | None = None  # start again from this, before the ticks
     save: Checkpoint | None = None  # a barrier: add your state to this, after the ticks

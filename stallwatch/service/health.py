@@ -13,6 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from stallwatch.destinations.journal import Journal
+from stallwatch.intake.actions import ActionLog
 from stallwatch.intake.live import Intake
 from stallwatch.replay.totals import reading_words
 from stallwatch.schemas import plugin_errors
@@ -22,14 +23,15 @@ from stallwatch.schemas.phrases import duration, listing
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Time
+from stallwatch.service.api.current import CurrentIncidents
 from stallwatch.service.backfill import CatchUpProgress
 from stallwatch.service.pair.pair import Pair
 from stallwatch.service.pair.partner import Role
 from stallwatch.service.queue_metrics import queue_metrics
-from stallwatch.service.server import page, probe
+from stallwatch.service.server import probe
 from stallwatch.service.sources import LiveSources, ThrottledWarning
 from stallwatch.shards.shard import MOST_SUBJECTS
-from stallwatch.web.status import Status
+from stallwatch.web.status import MOST_RESOLVED, Status
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,7 @@ class Health:
         is_live: bool,
         pair: Pair | None = None,
     ) -> None:
-        self.status = Status(journal.still_open())
+        self.status = Status([*journal.resolved(MOST_RESOLVED)[::-1], *journal.still_open()])
         self.clock, self.caught_up = -math.inf, not is_live
         self._sources, self._intake, self._journal = sources, intake, journal
         self._pair = pair
@@ -119,16 +121,25 @@ class Health:
         blind = self._intake.out_of_reach
         return f"{listing(blind)} cannot be reached" if blind else self.behind()
 
-    def routes(self) -> list[Route]:
-        def status() -> bytes:
+    def routes(self, current: CurrentIncidents, actions: ActionLog) -> list[Route]:
+        def status(request: Request) -> Response:
             warning = self.stalled() or self.behind() or self._partner_problem()
-            return self.status.render(self._intake.problems, warning, self._intake.cut_off())
+            asked = self._journal.latest(request.query_params.get("incident", ""))
+            html = self.status.render(
+                self._intake.problems,
+                warning,
+                self._intake.cut_off(),
+                actions.standing("marker"),
+                current.shown,
+                asked[1] if asked else None,
+            )
+            return Response(html, media_type="text/html")
 
         def metrics(_: Request) -> Response:
             return Response(generate_latest(self), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
         return [
-            page("/", status),
+            Route("/", status),
             probe("/healthz", self.stalled, self._partner_problem),
             probe("/readyz", lambda: self.stalled() or self.behind(), self._partner_problem),
             Route("/metrics", metrics),

@@ -171,7 +171,7 @@ class Service:
         ]
         own = [
             route if route.path in ("/healthz", "/readyz") else access.guarding(route)
-            for route in self._health.routes()
+            for route in self._health.routes(self._current, self._actions)
         ]
         return own + api_routes(endpoints, access)
 

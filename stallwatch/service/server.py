@@ -43,10 +43,6 @@ def probe(path: str, problem: Callable[[], str | None], remark: Callable[[], str
     return Route(path, answer)
 
 
-def page(path: str, render: Callable[[], bytes]) -> Route:
-    return Route(path, lambda _: Response(render(), media_type="text/html"))
-
-
 @contextmanager
 def serving(listen: str | None, routes: Sequence[Route], tls: Tls) -> Iterator[str | None]:
     """Gives the URL at which this machine reaches it."""

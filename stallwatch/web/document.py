@@ -6,16 +6,17 @@ from typing import Any
 
 from stallwatch.destinations.text import facts_words, lasted
 from stallwatch.detectors.evaluate import causes
-from stallwatch.schemas.incident import SEVERITIES, Incident
+from stallwatch.schemas.incident import ACKNOWLEDGED_BY, SEVERITIES, Incident
 from stallwatch.schemas.phrases import duration
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import Action, Subject
 from stallwatch.web.catalogue import charts
 from stallwatch.web.charts import DIALECTS
-from stallwatch.web.summary import Summaries
+from stallwatch.web.summary import Summaries, dead_letter_queues
 
 Plain = dict[str, Any]
 Messages = list[Incident]  # of one incident
 MOST_MESSAGES = 12  # of one incident
+MOST_MARKERS = 2_000
 
 
 def by_incident(messages: Iterable[Incident]) -> list[Messages]:
@@ -34,9 +35,11 @@ def document(
     incidents: Sequence[Sequence[Incident]],
     subjects: Sequence[Subject],
     summaries: Summaries,
+    markers: Sequence[Action] = (),
 ) -> Plain:
     """`subjects` must include those of the incidents, which refer to them by place."""
     places = {subject: place for place, subject in enumerate(subjects)}
+    feeders = {pile: places.get(source) for pile, source in dead_letter_queues(summaries).items()}
     return {
         "charts": charts().drawings,
         "proofs": charts().proofs,
@@ -45,7 +48,14 @@ def document(
         "incidents": [
             _incident(messages) | {"subject": places[messages[0].subject]} for messages in incidents
         ],
-        "subjects": [_subject(subject, summaries) for subject in subjects],
+        "subjects": [
+            _subject(each, summaries) | ({"source": feeders[each]} if each in feeders else {})
+            for each in subjects
+        ],
+        "markers": [
+            {"at": m.start, "label": f"{m.service} {m.version}".strip(), "covering": m.target}
+            for m in markers[-MOST_MARKERS:]
+        ],
     }
 
 
@@ -67,7 +77,7 @@ def _incident(messages: Sequence[Incident]) -> Plain:
         "resolution": last.facts.get("resolution"),
         "leader": leaders[-1] if leaders and not page else None,
         "main": main.seq,
-        "messages": [_message(message) for message in messages if message.seq in kept],
+        "messages": [plain_message(message) for message in messages if message.seq in kept],
         "unlisted": len(messages) - len(kept),
     }
 
@@ -84,7 +94,7 @@ def _runbooks(named: set[str]) -> dict[str, list[str]]:
     return runbooks
 
 
-def _message(message: Incident) -> Plain:
+def plain_message(message: Incident) -> Plain:
     return {
         "seq": message.seq,
         "at": message.at.timestamp(),
@@ -93,6 +103,7 @@ def _message(message: Incident) -> Plain:
         "cause": message.cause,
         "summary": message.summary,
         "culprit": message.facts.get("culprit"),
+        "acknowledgedBy": message.facts.get(ACKNOWLEDGED_BY),
         "findings": [finding.text for finding in message.findings],
         "facts": facts_words(message.facts),
         "advice": message.advice,

@@ -3,21 +3,22 @@
 from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, datetime
 from difflib import get_close_matches
+from math import inf
 
 from msgspec import Struct
 
 from stallwatch.detectors.near_miss import NearMiss
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
-from stallwatch.schemas.phrases import duration, figure, listing, number, percent, size
+from stallwatch.schemas.phrases import duration, figure, number, percent, size
 from stallwatch.schemas.records import Subject
 from stallwatch.web.catalogue import charts
 from stallwatch.web.charts import DIALECTS
-from stallwatch.web.episodes import Episode, Episodes
+from stallwatch.web.episodes import Episodes
 from stallwatch.web.moments import Moment
+from stallwatch.web.reasons import episode_words
 from stallwatch.web.summary import SubjectSummary
 
-MOST_EPISODES = 200
 _WORDS: dict[str, Callable[[float], str]] = {
     "count": number,
     "seconds": duration,
@@ -37,11 +38,13 @@ class Explanation(Struct, kw_only=True):
     readings: dict[str, float]
     symptoms: list[str]
     near_misses: list[NearMiss]
-    nearest: str | None  # in words, with the rule that held it back
+    nearest: list[str]  # those in words; or, if all was calm, the nearest of its limits
     caveats: list[str]
     silenced: list[str]
     incident: Incident | None = None  # as it stood then
-    episodes: list[Episode]  # of all its time
+    overall: list[
+        str
+    ]  # of all its time: each detector's last symptom, and each test's nearest miss
 
 
 def explanation(
@@ -51,7 +54,7 @@ def explanation(
     subject, readings, judgement = summary.subject, moment.readings, moment.judgement
     misses = list(judgement.near_misses)
     latest = {message.id: message for message in messages if message.subject == subject}
-    nearest = misses[0].text if misses else None
+    is_calm = not (misses or judgement.findings)
     return Explanation(
         subject=subject,
         at=datetime.fromtimestamp(moment.at, UTC),
@@ -60,20 +63,23 @@ def explanation(
         readings=readings,
         symptoms=judgement.symptoms,
         near_misses=misses,
-        nearest=nearest if misses or judgement.findings else _nearest_limit(readings),
+        nearest=[_nearest_limit(readings)] if is_calm else [each.text for each in misses],
         caveats=list(judgement.caveats),
         silenced=list(summary.silenced()),
         incident=next((m for m in reversed(latest.values()) if m.status != "resolved"), None),
-        episodes=episodes.greatest(MOST_EPISODES),
+        overall=list(map(episode_words, episodes.telling(-inf, inf))),
     )
 
 
-def named(name: str, subjects: Collection[Subject]) -> list[Subject]:
-    if found := sorted(subject for subject in subjects if subject.name == name):
+def named(
+    subjects: Collection[Subject], name: str, system: str | None = None, cluster: str | None = None
+) -> list[Subject]:
+    there = [s for s in subjects if system in (None, s.system) and cluster in (None, s.cluster)]
+    if found := sorted(subject for subject in there if subject.name == name):
         return found
-    alike = get_close_matches(name, {subject.name for subject in subjects})
-    hint = f"; the nearest names are {listing(alike)}" if alike else ""
-    raise UserError(f"no subject named {name!r} has been judged{hint}")
+    alike = get_close_matches(name[:200], {subject.name for subject in there})
+    hint = f"; did you mean {' or '.join(map(repr, alike))}?" if alike else ""
+    raise UserError(f"no subject named {name[:200]!r} has been judged{hint}")
 
 
 def _seen(subject: Subject, readings: dict[str, float]) -> Iterator[str]:
@@ -91,7 +97,7 @@ def _seen(subject: Subject, readings: dict[str, float]) -> Iterator[str]:
             yield f"{chart.title}: {lines}" + (f" ({guides})" if guides else "")
 
 
-def _nearest_limit(readings: dict[str, float]) -> str | None:
+def _nearest_limit(readings: dict[str, float]) -> str:
     """Where every detector saw at a glance that all was well."""
     calls = [
         (readings[line] / readings[limit], chart.title)
@@ -100,8 +106,6 @@ def _nearest_limit(readings: dict[str, float]) -> str | None:
         for limit in chart.limit
         if readings.get(limit, 0) > 0
     ]
-    if not calls:
-        return None
-    share, title = max(calls)
+    share, title = max(calls, default=(0, ""))
     reached = f' "{title}" was nearest to its limit, at {percent(share)}.' if share else ""
     return f"No test had anything to hold back.{reached}"

@@ -6,8 +6,7 @@ from math import inf
 
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.records import ALL_QUEUES, Subject
-from stallwatch.series.queue.names import source_names
+from stallwatch.schemas.records import ALL_QUEUES, Action, Subject
 from stallwatch.tuning.score import Fault, Score
 from stallwatch.web.close_calls import CloseCall, close_calls
 from stallwatch.web.document import Messages, Plain, by_incident, document, page_of
@@ -16,6 +15,7 @@ from stallwatch.web.page import page
 from stallwatch.web.reasons import reasons
 from stallwatch.web.recorder import Recorder
 from stallwatch.web.scorecard import scorecard
+from stallwatch.web.summary import dead_letter_queues
 from stallwatch.web.thinning import Detail, thin
 from stallwatch.web.traces import Trace
 
@@ -30,8 +30,13 @@ AROUND = 20 * MINUTE
 Windows = defaultdict[Subject, list[tuple[float, float]]]
 
 
-def render(recorder: Recorder, messages: Sequence[Incident], score: Score | None = None) -> bytes:
-    report, scale = _Report(recorder, by_incident(messages), score), 1.0
+def render(
+    recorder: Recorder,
+    messages: Sequence[Incident],
+    score: Score | None = None,
+    markers: Sequence[Action] = (),
+) -> bytes:
+    report, scale = _Report(recorder, by_incident(messages), score, markers), 1.0
     headlines = [paged for incident in report.incidents if (paged := page_of(incident))]
     while len(html := page("stallwatch report", report.data(scale), headlines)) > MOST_BYTES:
         scale *= 0.85 * MOST_BYTES / len(html)
@@ -39,8 +44,14 @@ def render(recorder: Recorder, messages: Sequence[Incident], score: Score | None
 
 
 class _Report:
-    def __init__(self, recorder: Recorder, incidents: list[Messages], score: Score | None) -> None:
-        self.incidents, self._score = incidents, score
+    def __init__(
+        self,
+        recorder: Recorder,
+        incidents: list[Messages],
+        score: Score | None,
+        markers: Sequence[Action],
+    ) -> None:
+        self.incidents, self._score, self._markers = incidents, score, markers
         self._recorder, self._summaries = recorder, recorder.summaries
         self._why = {subject: self._explain(subject, -inf, inf) for subject in self._summaries}
         self._culprits = defaultdict[Subject, set[str]](set)  # that are kinds of job
@@ -53,20 +64,16 @@ class _Report:
         most = int(MOST_INCIDENTS * room)
         shown = sorted(self.incidents, key=lambda incident: not page_of(incident))[:most]
         shown.sort(key=lambda incident: incident[0].at)
-        dead_letters = self._dead_letter_queues()
         windows = self._windows(shown, self._score.missed[:most] if self._score else [])
-        for pile, source in dead_letters.items():
+        for pile, source in dead_letter_queues(self._summaries).items():
             if source in windows:
                 windows[pile] += windows[source]
         quiet = sorted(self._summaries.keys() - windows, key=lambda s: (-self._nearness(s), s))
         subjects = [*sorted(windows), *quiet[: int(MOST_SUBJECTS * room)]]
-        data = document(shown, subjects, self._summaries)
-        places = {subject: place for place, subject in enumerate(subjects)}
+        data = document(shown, subjects, self._summaries, self._markers)
         drawn = self._drawn(subjects, windows, scale)
         for subject, plain, traces in zip(subjects, data["subjects"], drawn, strict=True):
             plain |= traces | self._why.get(subject, {})
-            if subject in dead_letters:
-                plain["source"] = places.get(dead_letters[subject])
         times = [at for each in self._summaries.values() for at in (each.first, each.at)]
         times += [incident[-1].at.timestamp() for incident in self.incidents]
         return data | {
@@ -146,15 +153,6 @@ class _Report:
 
     def _nearness(self, subject: Subject) -> float:
         return next((call["share"] for call in self._why[subject]["calls"]), -inf)
-
-    def _dead_letter_queues(self) -> dict[Subject, Subject]:
-        """With the queue that feeds each."""
-        feeders: dict[Subject, Subject] = {}
-        for subject, summary in self._summaries.items():
-            for name in source_names(summary.dead_letter_of) if summary.dead_letter_of else ():
-                if (source := Subject(subject.system, subject.cluster, name)) in self._summaries:
-                    feeders.setdefault(subject, source)
-        return dict(sorted(feeders.items()))
 
 
 def _around(start: float, end: float) -> tuple[float, float]:

@@ -2,19 +2,18 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from msgspec import msgpack
 
-from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import Action, Subject
 from stallwatch.series.aligner import FURTHEST_BEHIND
 from stallwatch.series.queue.past import QueuePast
 from stallwatch.shards.subject_state import GONE, SubjectState
-from stallwatch.web.document import Messages, Plain, document, page_of
-from stallwatch.web.explanation import Explanation, explanation, named
+from stallwatch.web.document import Messages, Plain, document, page_of, plain_message
+from stallwatch.web.explanation import Explanation, explanation
 from stallwatch.web.moments import Moments, Series
 from stallwatch.web.page import page
 from stallwatch.web.readings import Readings, of_kind
@@ -42,14 +41,16 @@ class Status:
     kind = "status"
 
     def __init__(
-        self, still_open: Iterable[Incident] = (), now: Callable[[], float] = time.time
+        self, published: Iterable[Incident] = (), now: Callable[[], float] = time.time
     ) -> None:
+        """`published` is the last message of each incident from before it started."""
         self._now = now
         self._summaries: Summaries = {}
         self._moments: dict[Subject, Moments] = {}
-        self._open = {message.id: [message] for message in still_open}
+        self._open = dict[str, Messages]()
         self._resolved = deque[Messages](maxlen=MOST_RESOLVED)
         self._swept = 0.0
+        self.take(published, 0)
 
     def tap(self, state: SubjectState, policy: Policy) -> None:
         at, summary, now = state.at or 0, self._summaries.get(state.subject), self._now()
@@ -111,39 +112,45 @@ class Status:
     def series(self, subject: Subject) -> Series:
         return self._moments.get(subject, Moments()).series()
 
-    def explain(self, name: str, at: float) -> list[Explanation]:
-        """Of each subject of that name."""
-        summaries, found = self.summaries(), []
+    def explain(self, subject: Subject, at: float) -> Explanation | None:
+        summary, moments = self._summaries.get(subject), self._moments.get(subject)
+        if not (summary and moments and (moment := moments.as_of(at))):
+            return None
         incidents = [*self._resolved.copy(), *self._open.copy().values()]
         told = [m for messages in incidents for m in messages if m.at.timestamp() <= at]
-        for subject in named(name, summaries):
-            moments = self._moments.get(subject, Moments())
-            if moment := moments.as_of(at):
-                found.append(explanation(summaries[subject], moment, moments.episodes(), told))
-        if not found:
-            raise UserError(f"the service remembers nothing so early of {name!r}: use a recording")
-        return found
+        return explanation(summary, moment, moments.episodes(), told)
 
     def render(
         self,
         sources: Mapping[str, str | None],
         warning: str | None,
         unreachable: Container[Subject] = (),
+        markers: Sequence[Action] = (),
+        as_now: Callable[[list[Incident]], list[Incident]] = list,
+        also: Incident | None = None,
     ) -> bytes:
-        """`sources` holds what is wrong with each, if anything; `warning`, with the service."""
+        """`sources` holds what is wrong with each, if anything; `warning`, with the service.
+
+        `as_now` gives open incidents their present numbers, and `also` is one that must be listed.
+        """
         now, summaries = self._now(), self._summaries.copy()
         still_open = sorted(self._open.copy().values(), key=lambda m: (not page_of(m), m[0].at))
         incidents = [*still_open, *self._resolved.copy()]
-        latest = {messages[0].subject: messages[-1] for messages in still_open}
+        if also and all(messages[0].id != also.id for messages in incidents):
+            incidents.append([also])
+        present = as_now([messages[-1] for messages in still_open])
+        latest = {message.subject: message for message in present}
         subjects = sorted(summaries.keys() | {messages[0].subject for messages in incidents})
-        data = document(incidents, subjects, summaries)
+        data = document(incidents, subjects, summaries, markers)
+        for plain, message in zip(data["incidents"], present, strict=False):
+            plain["now"] = plain_message(message)
         for subject, plain in zip(subjects, data["subjects"], strict=True):
             summary, is_cut_off = summaries.get(subject), subject in unreachable
             plain["state"] = _state(summary, latest.get(subject), is_cut_off, now)
             plain |= _numbers(summary, is_cut_off) if summary else {}
         health = [{"name": name, "problem": problem} for name, problem in sources.items()]
         data |= {"first": now, "last": now, "live": {"sources": health, "warning": warning}}
-        return page("stallwatch status", data, [messages[-1] for messages in still_open])
+        return page("stallwatch status", data, present)
 
 
 class RemoteStatus(Status):
@@ -185,5 +192,4 @@ def _numbers(summary: SubjectSummary, is_cut_off: bool) -> Plain:
     return {
         "now": {name: value for name, value in summary.latest.items() if value is not None},
         "cutOff": is_cut_off,
-        "reasons": [*summary.silenced(), *summary.symptoms, *summary.judgement.caveats],
     }

@@ -12,6 +12,7 @@ from stallwatch.schemas.records import ALL_QUEUES, Subject
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.metric import MetricHistory
 from stallwatch.series.queue import habits
+from stallwatch.series.queue.names import source_names
 from stallwatch.series.queue.past import QueuePast
 from stallwatch.shards.rules import key_of
 from stallwatch.shards.subject_state import SubjectState
@@ -102,6 +103,16 @@ def summarise(summaries: Summaries, state: SubjectState, policy: Policy) -> Subj
     summary.update(state, policy)
     summaries[state.subject] = summary
     return summary
+
+
+def dead_letter_queues(summaries: Summaries) -> dict[Subject, Subject]:
+    """With the queue that feeds each."""
+    feeders: dict[Subject, Subject] = {}
+    for subject, summary in summaries.items():
+        for name in source_names(summary.dead_letter_of) if summary.dead_letter_of else ():
+            if (source := Subject(subject.system, subject.cluster, name)) in summaries:
+                feeders.setdefault(subject, source)
+    return dict(sorted(feeders.items()))
 
 
 def reach(state: SubjectState, policy: Policy) -> float:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from rigs.browser import chromium
@@ -12,7 +14,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Opens a page's bytes, or a URL. Any error, dialog or further request fails the test."""
+    """Opens a page's bytes, or a URL. Any error, alert or request elsewhere fails the test."""
     complaints, contexts = [], []
 
     def open_page(html, **options):
@@ -26,7 +28,8 @@ def visit(browser, tmp_path):
         page.on("pageerror", lambda error: complaints.append(error.stack))
         page.on("console", lambda message: complaints.append(message.text))
         page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: request.url == url or complaints.append(request.url))
+        own = url.partition("#")[0]
+        page.on("request", lambda it: it.url.startswith(own) or complaints.append(it.url))
         page.goto(url)
         page.wait_for_selector("h1")
         return page
@@ -34,5 +37,5 @@ def visit(browser, tmp_path):
     yield open_page
     for context in contexts:
         context.close()
-    # The browser logs each failed refresh of a service that a test has stopped.
-    assert [each for each in complaints if "ERR_CONNECTION" not in each] == []
+    # The browser logs each request to a service that a test has stopped, or that refuses a token.
+    assert [each for each in complaints if not re.search("ERR_CONNECTION|of 401", each)] == []

@@ -9,8 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from stallwatch.schemas.policy import Rule
-from stallwatch.schemas.records import Subject
-from stallwatch.testing import job_events, outage, simulate, using
+from stallwatch.schemas.records import Action, Subject
+from stallwatch.testing import job_events, outage, simulate, sqs, using
 from stallwatch.tuning.score import Label, score
 from stallwatch.web.report import render
 from tests.docs.generate import ROOT
@@ -101,6 +101,26 @@ def test_the_score_leads_to_the_charts_of_a_missed_fault(visit, fleet):
     ]
     page.locator("tr", has_text="missed").get_by_role("link").click()
     assert page.get_by_role("button", pressed=True).inner_text() == "Missed fault, 5 Jan 00:20"
+
+
+def test_a_click_on_a_chart_explains_that_moment_and_a_deploy_is_marked_on_its_subjects(visit):
+    phases = (30 * MINUTE, USUAL), (2 * MINUTE, USUAL.but(workers=0)), (28 * MINUTE, USUAL)
+    recorder, messages = recorded(sqs(simulate(*phases), "mail[1]", interval=15))
+    at = EPOCH + 31.75 * MINUTE
+    markers = [
+        Action(at, version, "marker", Subject("*", "acct/*", glob), start=at, version=version)
+        for version, glob in [("v7", "m?il[[]1]"), ("v8", "mail[1-3]")]
+    ]
+    page = visit(render(recorder, messages, None, markers))
+    page.get_by_role("link", name="mail[1]").click()
+    titles(page)
+    chart = page.locator("figure svg").first
+    assert chart.locator(".deploy").all_text_contents() == ["v7"]
+    x = float(chart.locator(".deploy line").get_attribute("x1"))
+    chart.click(position={"x": x, "y": 60})
+    why = page.inner_text(".why")
+    assert "A deploy or a rebalance may take that long." in why
+    assert "deleted 0 (usual throughput" in why
 
 
 def test_a_line_breaks_where_data_is_missing(visit):

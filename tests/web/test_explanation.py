@@ -5,7 +5,6 @@ from math import inf
 import pytest
 from msgspec.structs import replace
 
-from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Subject
 from stallwatch.testing import EPOCH, MINUTE, incidents, job_events, simulate, sqs
@@ -23,37 +22,38 @@ MAIL = Subject("sqs", "acct/eu", "mail")
 
 def test_a_deploy_has_the_rule_that_held_it_back_and_a_calm_queue_has_none():
     status = watched(sqs(simulate(CALM, (2 * MINUTE, USUAL.but(workers=0)), CALM), interval=15))
-    (during,), (after,) = status.explain("mail", EPOCH + 31.8 * MINUTE), status.explain("mail", inf)
+    during, after = status.explain(MAIL, EPOCH + 31.8 * MINUTE), status.explain(MAIL, inf)
     nearest = during.near_misses[0]
     assert (nearest.test, nearest.limit) == ("Time with nothing finishing", 150)
     assert 60 <= nearest.value < 120
-    assert during.nearest.endswith("A deploy or a rebalance may take that long.")
+    assert during.nearest[0].endswith("A deploy or a rebalance may take that long.")
     assert during.readings["succeeded"] == 0 < during.readings["usual_throughput"]
     assert (during.symptoms, during.incident, after.near_misses) == ([], None, [])
-    assert after.nearest.startswith("No test had anything to hold back.")
+    assert after.nearest[0].startswith("No test had anything to hold back.")
 
 
 def test_a_blip_of_failures_is_held_back_by_its_length():
     run = simulate(CALM, (1.5 * MINUTE, USUAL.but(failing=0.9)), CALM)
-    (told,) = watched(job_events(run, "mail")).explain("mail", EPOCH + 31.5 * MINUTE)
-    assert told.nearest.endswith("A blip passes by itself.")
+    told = watched(job_events(run)).explain(
+        Subject("jobs", "prod", "default"), EPOCH + 31.5 * MINUTE
+    )
+    assert told.nearest[0].endswith("A blip passes by itself.")
 
 
 def test_a_broker_that_restarts_is_held_back_as_a_restart():
     cluster = clusters.Cluster(interval=30, seconds=HOUR).restart(1, 20 * MINUTE, away=200)
-    (told,) = watched(cluster.samples()).explain("prod", clusters.START + 23 * MINUTE)
+    told = watched(cluster.samples()).explain(
+        Subject("kafka", "prod", "prod"), clusters.START + 23 * MINUTE
+    )
     assert "A restart may take that long." in [each.rule for each in told.near_misses]
 
 
 def test_a_fault_has_its_symptom_and_its_incident_as_of_that_time():
     status = watched(stopped())
-    (during,), (after,) = status.explain("mail", EPOCH + 40 * MINUTE), status.explain("mail", inf)
+    during, after = status.explain(MAIL, EPOCH + 40 * MINUTE), status.explain(MAIL, inf)
     assert "finished in 10 min (usually" in during.symptoms[0]
     assert (during.incident.cause, after.incident) == ("consumers_stopped", None)
-    with pytest.raises(UserError, match="nearest names are mail"):
-        status.explain("mial", inf)
-    with pytest.raises(UserError, match="nothing so early"):
-        status.explain("mail", 0)
+    assert status.explain(MAIL, 0) is None
 
 
 def test_being_watched_changes_no_incident():

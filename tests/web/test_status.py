@@ -36,7 +36,7 @@ def serving(body, kind):
             self.send_response(200)
             self.send_header("Content-Type", kind)
             self.end_headers()
-            self.wfile.write(body())
+            self.wfile.write(body(self.path))
 
     Handler.log_message = lambda *_: None
     with HTTPServer((HOST, 0), Handler) as server:
@@ -47,7 +47,15 @@ def serving(body, kind):
 
 @pytest.fixture
 def served(status):
-    with serving(lambda: status.render({}, None), "text/html") as url:
+    """The page, and as much of the API as it needs."""
+
+    def body(path):
+        if path.startswith("/api"):
+            return b'{"series": {}}' if "/series" in path else b"[]"
+        return status.render(*status.health)
+
+    status.health = {}, None
+    with serving(body, "text/html") as url:
         yield url
 
 
@@ -55,8 +63,9 @@ def states(page):
     return page.locator("[data-key=Subjects] .badge").all_inner_texts()
 
 
-def test_it_shows_what_is_open_and_each_subjects_state(visit, status):
-    page = visit(status.render({"sqs://eu-west-1": None}, "It is behind."))
+def test_it_shows_what_is_open_and_each_subjects_state(visit, status, served):
+    status.health = {"sqs://eu-west-1": None}, "It is behind."
+    page = visit(served)
     opened, inputs, subjects = page.locator("tbody").all_inner_texts()
     assert page.title() == "(1) stallwatch status"
     assert "consumers_stopped" in opened
@@ -68,9 +77,10 @@ def test_it_shows_what_is_open_and_each_subjects_state(visit, status):
     page.get_by_text("Still open").wait_for()
 
 
-def test_a_dead_source_comes_first_and_its_queues_are_unknown(visit, status):
+def test_a_dead_source_comes_first_and_its_queues_are_unknown(visit, status, served):
     sources = dict.fromkeys(f"redis://cache-{n}" for n in range(16)) | {"sqs://eu": "<b>refused"}
-    page = visit(status.render(sources, None, {Subject("sqs", "acct/eu", "calm")}))
+    status.health = sources, None, {Subject("sqs", "acct/eu", "calm")}
+    page = visit(served)
     first = page.locator("[data-key=Sources] tbody tr").first
     assert first.inner_text() == "sqs://eu\tout of reach\t<b>refused"
     assert "sqs://eu" in page.inner_text("main .alarm")
@@ -146,7 +156,7 @@ def test_only_the_queues_of_the_source_that_died_are_unknown(visit, tmp_path, re
     (tmp_path / "stallwatch.toml").write_text(HURRIED)
 
     def depth_of(queue):
-        return lambda: f'rabbitmq_queue_messages_ready{{queue="{queue}"}} 3\n'.encode()
+        return lambda _: f'rabbitmq_queue_messages_ready{{queue="{queue}"}} 3\n'.encode()
 
     with serving(depth_of("kept"), "text/plain") as alive:
         with serving(depth_of("lost"), "text/plain") as dying:

@@ -1,15 +1,17 @@
-"""The endpoints that read subjects and their recent series."""
+"""The endpoints that read subjects, their recent series, and why they page or not."""
 
 from datetime import UTC, datetime
 from http import HTTPStatus
+from math import inf
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
 from stallwatch.destinations.journal import Journal
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Subject
+from stallwatch.service.api.bodies import Moment
 from stallwatch.service.api.openapi import ApiError, Call, Endpoint
-from stallwatch.web.explanation import named
+from stallwatch.web.explanation import Explanation, named
 from stallwatch.web.moments import Series
 from stallwatch.web.status import Status
 
@@ -43,9 +45,11 @@ class SubjectEndpoints:
         self._status, self._journal = status, journal
 
     def endpoints(self) -> list[Endpoint]:
+        why, when = "Why each of that name pages, or not.", WHICH | {"at": "A past time."}
         return [
             Endpoint("GET", "/subjects", "All that are judged.", self._all, list[Watched]),
             Endpoint("GET", "/series", "One subject's.", self._series, RecentSeries, query=WHICH),
+            Endpoint("GET", "/explanation", why, self._explain, list[Explanation], query=when),
         ]
 
     def _all(self, _: Call) -> list[Watched]:
@@ -62,19 +66,27 @@ class SubjectEndpoints:
             for subject, summary in sorted(self._status.summaries().items())
         ]
 
-    def _series(self, call: Call) -> RecentSeries:
+    def _named(self, call: Call) -> list[Subject]:
         if "name" not in call.query:
             raise ApiError(HTTPStatus.BAD_REQUEST, "give the subject's `name`")
-        parts = {part: call.query[part] for part in ("system", "cluster") if call.query.get(part)}
-        subjects = [
-            subject
-            for subject in self._status.summaries()
-            if all(getattr(subject, part) == value for part, value in parts.items())
-        ]
+        where = (call.query.get(part) or None for part in ("system", "cluster"))
         try:
-            subject, *others = named(call.query["name"], subjects)
+            return named(self._status.summaries(), call.query["name"], *where)
         except UserError as error:
             raise ApiError(HTTPStatus.NOT_FOUND, str(error)) from None
+
+    def _series(self, call: Call) -> RecentSeries:
+        subject, *others = self._named(call)
         if others:
             raise ApiError(HTTPStatus.BAD_REQUEST, "several have that name: add system and cluster")
         return RecentSeries(subject, self._status.series(subject))
+
+    def _explain(self, call: Call) -> list[Explanation]:
+        try:
+            at = convert(call.query["at"], Moment).timestamp() if "at" in call.query else inf
+        except ValidationError:
+            raise ApiError(HTTPStatus.BAD_REQUEST, "write `at` as 2026-03-05T10:00:00Z") from None
+        if found := [e for each in self._named(call) if (e := self._status.explain(each, at))]:
+            return found
+        words = "the service remembers nothing of it by then, so use a recording"
+        raise ApiError(HTTPStatus.NOT_FOUND, words)

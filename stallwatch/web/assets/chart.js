@@ -64,8 +64,9 @@ function drawLine(points, line, x, y) {
 }
 
 // A mark has a time, a tone, and either a label or an end. Labels that would collide give way.
+// Deploys have a row of their own, since those that matter lie just before an onset.
 function drawMarks(marks, x, [from, to]) {
-  const { top, bottom } = PLOT, taken = [];
+  const { top, bottom } = PLOT, above = [], within = [];
   return marks.filter((m) => (m.until ?? m.at) >= from && m.at <= to).map((mark) => {
     const at = x(Math.max(mark.at, from)), group = h(`g.${mark.tone}`);
     if (mark.until) {
@@ -73,30 +74,33 @@ function drawMarks(marks, x, [from, to]) {
       return fill(group, {}, [h("rect", { x: at, width, y: top, height: bottom - top })]);
     }
     group.append(h("line", { x1: at, x2: at, y1: top - 12, y2: bottom }));
+    const [taken, y] = mark.tone === "deploy" ? [within, top + 11] : [above, top - 5];
     const room = 6 * mark.label.length + 3;
     const isFree = (left) => left > 0 && left + room < x(to) + PLOT.right
       && taken.every(([a, b]) => left + room < a || left > b);
-    const left = (mark.label === "onset" ? [at - room] : [at + 3]).concat(at - room).find(isFree);
+    const left = (mark.label === "onset" || taken === within ? [at - room] : []).concat(at + 3, at - room).find(isFree);
     if (left !== undefined) {
       taken.push([left, left + room]);
-      group.append(h("text", { x: left, y: top - 5 }, mark.label));
+      group.append(h("text", { x: left, y }, mark.label));
     }
     return group;
   });
 }
 
-function chart(subject, key, title, view) {
-  const { unit } = data.charts[key], everyLine = linesOf(subject, key), all = pointsOf(subject.trace);
+function chart(place, title, view) {
+  const [, key] = view.pairs[place], { unit } = data.charts[key];
   const legend = h("div.legend"), svg = h("svg", { role: "application", tabindex: 0, "aria-label": `${title}. ${KEYS}` });
   const cursor = h("rect.plain", { y: PLOT.top, height: PLOT.bottom - PLOT.top });
   const hair = h("line.plain", { y1: PLOT.top, y2: PLOT.bottom });
-  let width = 0, shown = [], lines = [], x;
+  let width = 0, all = [], shown = [], lines = [], x;
 
   function draw(newWidth = width) {
     if (!(width = newWidth)) return;
     const [from, to] = view.range, { left, right, top, bottom } = PLOT;
+    const [subject] = view.pairs[place];
+    all = pointsOf(subject.trace);
     shown = all.filter((point) => point.to >= from && point.from <= to);
-    lines = everyLine.filter((line) => shown.some(({ n }) => line.high[n] !== null));
+    lines = linesOf(subject, key).filter((line) => shown.some(({ n }) => line.high[n] !== null));
     const known = (values) => values.filter((value) => value !== null);
     const values = lines.flatMap((l) => known(shown.flatMap(({ n }) => [l.high[n], l.low(n)])));
     const base = unit === "unknown" ? values[0] ?? 0 : 0; // zero may be nowhere near such a series
@@ -152,6 +156,7 @@ function chart(subject, key, title, view) {
       ArrowLeft: () => goTo(now - stride), ArrowRight: () => goTo(now + stride),
       Home: () => goTo(0), End: () => goTo(Infinity),
       "+": () => zoom(view, 0.4), "=": () => zoom(view, 0.4), "-": () => zoom(view, 2.5),
+      Enter: () => view.at && view.pick?.(view.at),
       Escape: () => view.point(null),
     }[event.key];
     if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -187,12 +192,31 @@ function around(subject, from, to) {
 
 const wholeOf = (subject) => ["All its data", around(subject, subject.first, subject.last)];
 
+// As the service matches them: `*`, `?` and `[...]`, on the whole of each part.
+function covers(globs, subject) {
+  const plain = (text) => text.replace(/[\\^$.+(){}|[\]]/g, "\\$&");
+  const pattern = (glob) => glob.replace(/\[(!?)(\]?[^\]]*)\]|[^]/g, (all, not, set) =>
+    (set ? `[${not && "^"}${plain(set)}]` : { "*": ".*", "?": "." }[all] ?? plain(all)));
+  return Object.entries(globs).every(([part, glob]) => {
+    try {
+      return glob === subject[part] || new RegExp(`^${pattern(glob)}$`, "s").test(subject[part]);
+    } catch {
+      return false; // a range such as [z-a]
+    }
+  });
+}
+
+const deploysOf = (subject) => data.markers.filter(({ covering }) => covers(covering, subject))
+  .map(({ at, label }) => ({ at, label: brief(label, 28), tone: "deploy" }));
+
 // `stretches` are pairs of a label and a range; the first is shown. Charts are [subject, key].
-function chartSet(home, stretches, marks, charts, others = []) {
-  const edges = stretches.flatMap(([, range]) => range);
-  const view = { marks, charts: [], at: null, bounds: [Math.min(...edges), Math.max(...edges)] };
+// A refresh gives it new data, and the reader keeps their zoom, cursor and focus.
+function chartSet(home, stretches, marks, charts, { others = [], pick } = {}) {
+  const edges = stretches.flatMap(([, range]) => range), pairs = [...charts, ...others];
+  const shown = { pairs, pick, marks: [...marks, ...deploysOf(home)], bounds: [Math.min(...edges), Math.max(...edges)] };
+  const view = { ...shown, charts: [], at: null };
   const isInSight = (at) => at >= view.range[0] && at <= view.range[1];
-  view.focus = () => [view.at, ...marks.map(({ at }) => at)].find(isInSight) ?? (view.range[0] + view.range[1]) / 2;
+  view.focus = () => [view.at, ...view.marks.map(({ at }) => at)].find(isInSight) ?? (view.range[0] + view.range[1]) / 2;
   view.point = (at) => {
     view.at = at;
     view.charts.forEach((each) => each.point(at));
@@ -201,13 +225,17 @@ function chartSet(home, stretches, marks, charts, others = []) {
     if (!isInSight(view.at)) view.at = null;
     view.charts.forEach((each) => each.draw());
   };
-  const grid = (list) => h("div.grid", list.map(([subject, key]) => {
-    const title = data.charts[key].title + (subject === home ? "" : `: ${brief(subject.name, 60)}`);
-    return chart(subject, key, title, view);
-  }));
-  return [
+  const titles = pairs.map(([subject, key]) => data.charts[key].title + (subject === home ? "" : `: ${brief(subject.name, 60)}`));
+  const figures = titles.map((title, n) => chart(n, title, view));
+  const node = h("div.charts", { "data-key": [...titles, ...stretches.map(([label]) => label)] },
     zoomControls(view, stretches, draw, "Point or tap for values, and drag to zoom. A break is missing data."),
-    grid(charts),
-    others.length && h("details", h("summary", count(others.length, "more chart")), grid(others)),
-  ];
+    h("div.grid", figures.slice(0, charts.length)),
+    others.length && h("details", h("summary", count(others.length, "more chart")), h("div.grid", figures.slice(charts.length))));
+  function renew(fresh) {
+    const preset = stretches.findIndex(([, range]) => range === view.range);
+    Object.assign(stretches, fresh.stretches);
+    Object.assign(view, fresh.shown);
+    view.show(stretches[preset]?.[1] ?? view.range);
+  }
+  return Object.assign(node, { shown, stretches, renew });
 }

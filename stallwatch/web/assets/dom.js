@@ -53,6 +53,8 @@ function morph(node, fresh) {
 
 function patch(node, fresh) {
   if (node instanceof Text) return patchText(node, fresh.data);
+  if (node.renew) return node.renew(fresh); // it keeps state of its own
+  if (node instanceof HTMLInputElement && node !== document.activeElement) node.value = fresh.value;
   for (const { name } of [...node.attributes]) {
     if (name !== "open" && !fresh.hasAttribute(name)) node.removeAttribute(name);
   }

@@ -44,6 +44,7 @@ function statusView() {
     dead.length && h("p.alarm.card", { "data-key": "sources" },
       `Out of reach, so nothing is known of what it reports: ${brief(dead.join(", "), 300)}`),
     open.length && section("Open incidents", incidentTable(open)),
+    known.mutes.length && section("Mutes", actionTable(known.mutes)),
     sources.length && sourceSection(sources),
     section("Subjects", subjects.length
       ? subjectSearch(subjects.toSorted((a, b) => rank(a) - rank(b)), ["State", "Now", "Last judged:"], (subject) => [
@@ -53,5 +54,6 @@ function statusView() {
       ])
       : h("p.dim", "None has been judged since the service started.")),
     over.length && section("Lately resolved", incidentTable(over, "resolved")),
+    known.verdicts.length && section("Verdicts", actionTable(known.verdicts)),
   ];
 }

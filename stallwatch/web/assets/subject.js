@@ -39,16 +39,19 @@ function subjectCharts(subject, faults, chosen) {
   const missed = chosen ? [chosen] : faults.filter((fault) => !fault.page), isNear = !chosen && nearness(subject) >= NEAR;
   const stretches = [
     chosen && [`Missed fault, ${moment(chosen.start)}`, around(subject, chosen.start, chosen.end)],
+    data.live && ["Last hour", [Math.max(data.last - HOUR, subject.first - MINUTE), data.last]],
     wholeOf(subject),
     isNear && ["Closest call", around(subject, call.at, call.at)],
   ].filter(Boolean);
   const marks = [
+    askedOf(subject) && { at: askedOf(subject), label: "explained", tone: "plain" },
     ...subject.incidents.flatMap(marksOf).filter((mark) => mark.until || mark.label === "page"),
     ...faults.map(({ start }) => ({ at: start, label: "labelled", tone: "plain.onset" })),
     ...missed.map(({ start, end }) => ({ at: start, until: end, tone: "plain" })),
     isNear && !pagesOf(subject).length && { at: call.at, label: "closest", tone: "info" },
   ].filter(Boolean);
-  return section("Charts", chartSet(subject, stretches, marks, [subject, ...subject.parts].flatMap((each) => chartsOf(each).map((key) => [each, key]))));
+  const charts = [subject, ...subject.parts].flatMap((each) => chartsOf(each).map((key) => [each, key]));
+  return section("Charts", chartSet(subject, stretches, marks, charts, { pick: (at) => askAbout(subject, at) }));
 }
 
 // With a missed fault, all that explains it is from that fault's own time.
@@ -63,24 +66,24 @@ function subjectView(subject, fault) {
   } else if (fault && incidents.length) {
     reasons.unshift("It had an incident then, which had paged before or was only noted; see below.");
   }
-  if (!data.live && Object.keys(subject.lacks ?? {}).length) {
+  if (Object.keys(subject.lacks ?? {}).length) {
     reasons.push("Some causes cannot be found with the data that it has; they are listed below.");
   }
   return [
     h("h1", subject.name),
     h("p.dim", whereabouts(subject), subject.last && `; last judged at ${moment(subject.last, true)}`),
-    habitsOf(subject),
-    data.live && h("p", stateOf(subject), " ", numbersOf(subject)),
+    data.live ? [h("p", stateOf(subject), " ", numbersOf(subject)), subjectActions(subject)] : habitsOf(subject),
     subject.source && h("p", "Dead letters of ", subjectLink(subject.source)),
     fault && h("p.lede", `A fault was labelled from ${moment(fault.start)} to ${moment(fault.end)}, and missed.`),
-    (fault || data.live || !pagesOf(subject).length) && reasons.length
-      && section(data.live ? "Notes" : "Why did this not page?", h("div.card", bullets(reasons))),
+    !data.live && (fault || !pagesOf(subject).length) && reasons.length
+      && section("Why did this not page?", h("div.card", bullets(reasons))),
     missed.length && h("p", fault ? "Also missed: " : "Missed faults: ",
       missed.map((each, n) => [n && ", ", h("a", { href: faultAddress(each) }, moment(each.start))])),
     incidents.length && section("Incidents", incidentTable(incidents)),
     calls.length && section("How near it came", callTable(subject, calls)),
-    lacksOf(subject),
+    explanationSection(subject),
     subjectCharts(subject, faults, fault),
+    lacksOf(subject),
   ];
 }
 

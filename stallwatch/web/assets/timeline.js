@@ -9,13 +9,13 @@ const endOf = (incident) => incident.resolved ?? data.last;
 const lastedOf = (incident) => incident.lasted ?? Math.max(0, data.last - incident.onset);
 const lastedWords = (incident) => (incident.resolved ? incident.lastedWords : duration(lastedOf(incident)));
 
-// The message to act on: for the service the latest, and else the first of the cause that stood longest.
+// The message to act on: for the service how it stands now, and else the first of the cause that stood longest.
 function mainOf(incident) {
   const { messages, main } = incident;
   const told = messages.filter(({ seq, status }) => seq >= main && status !== "resolved");
   const stood = ({ cause }) => told.reduce((sum, each, n) =>
     sum + (each.cause === cause ? (told[n + 1]?.at ?? endOf(incident)) - each.at : 0), 0);
-  return (data.live ? told.at(-1) : told.toSorted((a, b) => stood(b) - stood(a))[0]) ?? messages[0];
+  return (data.live ? incident.now ?? told.at(-1) : told.toSorted((a, b) => stood(b) - stood(a))[0]) ?? messages[0];
 }
 
 // Its links are not tab stops, since the table below has them all.
@@ -82,7 +82,7 @@ const INCIDENT_ORDERS = {
 
 function incidentTable(incidents, name = "incidents") {
   const cells = (incident) => [
-    badge(incident.severity),
+    [badge(incident.severity), incident.now?.acknowledgedBy && h("small.dim", "acknowledged")],
     incidentLink(incident, incident.causes.map((cause, n) => [n && " → ", h("span.whole", cause)])),
     subjectLink(incident.subject),
     time(firstNoticeOf(incident).at),

@@ -1,5 +1,5 @@
 // A stretch of time that can be zoomed. A view has a `range`, the `bounds` of its data, `show(range)`,
-// and `focus()`, the time to close in on.
+// `focus()`, the time to close in on, and perhaps `pick(at)`, for a click.
 
 function moveView(view, middle, length) {
   const [first, last] = view.bounds, span = Math.min(Math.max(length, MINUTE), last - first);
@@ -14,7 +14,7 @@ function zoom(view, factor) {
 
 // `stretches` are pairs of a label and a range; the first is shown. `draw` is called at each change.
 function zoomControls(view, stretches, draw, hint) {
-  const presets = stretches.map(([label, range]) => h("button", { click: () => view.show(range) }, label));
+  const presets = stretches.map(([label], n) => h("button", { click: () => view.show(stretches[n][1]) }, label));
   const pan = (sign) => {
     const [from, to] = view.range;
     moveView(view, sign > 0 ? to : from, to - from);
@@ -48,8 +48,10 @@ function dragToZoom(node, view, timeAt, onDrag) {
   node.addEventListener("pointercancel", end);
   node.addEventListener("pointerup", (event) => {
     const range = covered(event);
+    const clicked = !range && start?.at;
     end();
     if (range) view.show([range[0], Math.max(range[1], range[0] + MINUTE)]);
+    else if (clicked) view.pick?.(clicked);
   });
   return node;
 }
