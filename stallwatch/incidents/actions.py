@@ -5,9 +5,10 @@ from math import inf
 from msgspec import Struct
 
 from stallwatch.detectors.verdict import Verdict
+from stallwatch.incidents.acknowledgement import MUCH_WORSE
 from stallwatch.incidents.habits import Peaks, add_peak, is_like, key_of, peak_of
 from stallwatch.incidents.mute import covering
-from stallwatch.incidents.state import IncidentState
+from stallwatch.incidents.state import AFTERMATH, IncidentState
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.records import MUTES, Action, Peak, System, names_of
@@ -19,6 +20,7 @@ TAUGHT_BY = "normal_by"
 class TaughtHabit(Struct):
     by: str
     peaks: Peaks
+    longest: float = 0  # for which the episode may go on, if it was still open
 
 
 class StandingActions(Struct):
@@ -37,7 +39,8 @@ class StandingActions(Struct):
             self.markers[action.id] = action
         elif action.kind == "normal":
             peaks = {key_of(peak): peak for peak in action.peaks}
-            self.habits.setdefault(action.id, TaughtHabit(action.by, peaks))
+            longest = MUCH_WORSE * max((peak.seconds for peak in action.peaks), default=0)
+            self.habits.setdefault(action.id, TaughtHabit(action.by, peaks, longest))
         elif action.kind == "undo":
             for kept in (self.mutes, self.planned, self.markers, self.habits):
                 kept.pop(action.undoes, None)
@@ -70,7 +73,9 @@ class StandingActions(Struct):
         if habit is None:
             return
         known = habit.peaks.get(key_of(peak))
-        if {*peak.symptoms} <= {*known.symptoms} if known else is_aftermath:
+        if peak.seconds > habit.longest + AFTERMATH * is_aftermath:
+            incident.acknowledgement = None  # or an outage of days could become a habit
+        elif {*peak.symptoms} <= {*known.symptoms} if known else is_aftermath:
             add_peak(habit.peaks, peak)
 
     def annotate(self, incident: IncidentState) -> None:

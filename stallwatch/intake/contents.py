@@ -12,7 +12,7 @@ from stallwatch.intake.packing import Name
 from stallwatch.intake.span import Span
 from stallwatch.intake.ticks import not_from_the_future, tick_of
 from stallwatch.schemas.policy import HOUR
-from stallwatch.schemas.records import Batch, Record, Sample, Series, Subject, System
+from stallwatch.schemas.records import ACTIONS, Batch, Record, Sample, Series, Subject, System
 from stallwatch.schemas.vocabulary import Queue
 
 _OTHER = System.OTHER.value
@@ -86,7 +86,7 @@ class TickAssigner:
         self._seen |= names
         for name in names:
             if not isinstance(name, Series):
-                self.contents.subjects.add(name)
+                self.contents.subjects |= {name} - {ACTIONS}
             elif name.subject.system == _OTHER:
                 self._unwatched.add(name)
             else:

@@ -19,7 +19,7 @@ from stallwatch.intake.spool import RECORDS_A_READ
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.micro_batch import MicroBatch, Ticks
-from stallwatch.schemas.records import Record, Subject
+from stallwatch.schemas.records import ACTIONS, Record, Subject
 from stallwatch.schemas.settings import Settings
 
 
@@ -61,7 +61,7 @@ class RecordedRun:
                     continue
                 clock, records = tick, records + len(arrivals)
                 self.first, self.last = min(self.first, tick), max(self.last, tick)
-                self.subjects.update(record.subject for record in arrivals)
+                self.subjects.update({record.subject for record in arrivals} - {ACTIONS})
                 ticks += [(tick, arrivals)] if arrivals else []
                 if records >= RECORDS_A_READ:
                     yield MicroBatch(ticks, clock)

@@ -18,6 +18,7 @@ from stallwatch.reader import Sieve
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.settings import Settings
+from stallwatch.service.api.remote import RemoteIncidents
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,8 @@ class Relay:
         self._claim = claim(folder)
         self._journal = Journal(folder / "journal.sqlite3", [self._name])
         self._outbox = Outbox(self._journal, [destination], control.fail, Mutes(settings.state))
+        for notifier in self._outbox.notifiers if settings.public_url else ():
+            notifier.fresh = RemoteIncidents(settings).fresh
         self._is_current = False
         self._committed: Offsets = {}
         self._commit_due = 0.0

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from stallwatch.incidents.correlator import Correlator
-from stallwatch.schemas.records import Action
+from stallwatch.schemas.records import Action, Peak
 from stallwatch.schemas.settings import Settings
 from stallwatch.testing import EPOCH, HOUR, MINUTE, Load, Subject, incidents, pages, simulate, sqs
 
@@ -62,6 +62,15 @@ def test_a_stop_pages_as_early_after_a_backlog_was_taught(monkeypatch):
     phases = batch(900) + pause(20)
     (page,) = second_pages(phases)
     assert second_pages(phases, taught(batch(900), monkeypatch)) == [page]
+
+
+@pytest.mark.parametrize(("minutes", "is_taught"), [(30, True), (80, False)])
+def test_an_open_episode_is_taught_to_its_end_unless_it_drags_on(minutes, is_taught):
+    phases = pause(minutes) * 2
+    first, _ = pages(incidents(day(*phases)))
+    peak = Peak(first.subject, first.cause, 8 * MINUTE, 0, symptoms=("zero_throughput",))
+    lesson = act("normal", FIRST + 17 * MINUTE, first.subject, peaks=(peak,))
+    assert len(pages(incidents([*day(*phases), lesson]))) == (1 if is_taught else 2)
 
 
 def test_undoing_leaves_no_trace(monkeypatch):

@@ -8,7 +8,10 @@ import urllib3
 from click.testing import CliRunner
 
 from stallwatch.cli.main import stallwatch as command_line
+from stallwatch.destinations.wire import from_json
+from stallwatch.schemas.settings import Settings
 from stallwatch.service.api.local import running_services
+from stallwatch.service.api.remote import RemoteIncidents
 from tests.destinations.servers import Server
 from tests.support.product import HURRIED, busy_queue, messages, stallwatch
 
@@ -39,7 +42,7 @@ def caller(running):
         target = path[1:] if path.startswith("/") else f"api/v1/{path}"
         return urllib3.request(method, url + target, body=data, headers=headers, retries=False)
 
-    call.token = token
+    call.token, call.url = token, url
     return call
 
 
@@ -70,6 +73,9 @@ def test_a_page_is_acted_on_across_a_crash_and_replays_alike(tmp_path, service, 
 
     assert [each["incident"] for each in call("GET", "subjects").json()] == [page["id"]]
     assert call("GET", "series?name=mail").json()["series"]["waiting"][-1][1] > 0
+
+    remote = RemoteIncidents(Settings(public_url=call.url))
+    assert remote.fresh(from_json(json.dumps(page))).summary != page["summary"]
 
     ack = call("POST", f"{one}/ack").json()
     assert call("GET", one).json()["facts"]["acknowledged_by"] == "someone"

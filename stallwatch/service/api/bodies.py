@@ -13,6 +13,11 @@ Name = Annotated[str, Meta(min_length=1, max_length=1000)]
 Words = Annotated[str, Meta(max_length=1000)]
 Moment = Annotated[datetime, Meta(tz=True)]
 
+_STILL_OPEN = (
+    "It is still open, so it is acknowledged too, and the limits grow with it until it ends, gets "
+    "worse or has lasted four times as long."
+)
+
 
 class Signed(Struct, kw_only=True, forbid_unknown_fields=True):
     """`by` is taken on trust, since all who act share one token."""
@@ -86,6 +91,8 @@ class Taken(Struct, omit_defaults=True):
         at, start, end = (
             datetime.fromtimestamp(each, UTC) for each in (action.ts, action.start, action.end)
         )
+        effects = [limits_words(peak) for peak in action.peaks]
+        effects += [_STILL_OPEN] if effects and not action.resolved else []
         return cls(
             id=action.id,
             kind=action.kind,
@@ -99,5 +106,5 @@ class Taken(Struct, omit_defaults=True):
             cause=action.cause,
             service=action.service,
             version=action.version,
-            effect=" ".join(map(limits_words, action.peaks)),
+            effect=" ".join(effects),
         )

@@ -29,22 +29,8 @@ class CurrentIncidents:
         return current.peaks if current else self._log.peaks(message.id)
 
     def fresh(self, message: Incident) -> Incident:
-        """What names the message, or an alert in Alertmanager, stays as it was published."""
         current = self._latest.get(message.subject)
-        if current is None or message.status == "resolved":
-            return message
-        now = current.message
-        if now.cause != message.cause or now.at < message.at:
-            return message
-        facts = now.facts | {k: v for k, v in message.facts.items() if k == "caused_by"}
-        return replace(
-            message,
-            at=now.at,
-            summary=now.summary,
-            findings=now.findings,
-            facts=facts,
-            advice=now.advice,
-        )
+        return refreshed(message, current.message) if current else message
 
     def shown(self, messages: list[Incident]) -> list[Incident]:
         """Also with each acknowledgement that has yet to pass through the dataflow."""
@@ -56,3 +42,18 @@ class CurrentIncidents:
             facts = message.facts | {ACKNOWLEDGED_BY: ack.by} if ack and is_due else message.facts
             shown.append(replace(message, facts=facts))
         return shown
+
+
+def refreshed(message: Incident, now: Incident) -> Incident:
+    """What names the message, or an alert in Alertmanager, stays as it was published."""
+    if message.status == "resolved" or now.cause != message.cause or now.at < message.at:
+        return message
+    facts = now.facts | {k: v for k, v in message.facts.items() if k == "caused_by"}
+    return replace(
+        message,
+        at=now.at,
+        summary=now.summary,
+        findings=now.findings,
+        facts=facts,
+        advice=now.advice,
+    )
