@@ -4,8 +4,10 @@ from statistics import median
 
 from msgspec import Struct, field
 
+from stallwatch.baselines import episodes
 from stallwatch.baselines.cusum import Excursion
 from stallwatch.baselines.episodes import MANY_WITHIN, REGULAR, Episodes, Prior
+from stallwatch.baselines.schedule import period_of
 from stallwatch.baselines.surprise import count_log_likelihood, count_surprise, threshold
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 
@@ -112,8 +114,11 @@ class Counts(Struct, array_like=True, gc=False):
     def _hold_aside(self, moments: Moments, now: float) -> None:
         """They are learned once they keep coming, but for any that dwarfs the others."""
         self.rise = None
-        self.aside = (*(each for each in self.aside if each[0] > now - MANY_WITHIN), (now, moments))
-        if len(self.aside) >= REGULAR:
+        kept = (each for each in self.aside[1 - REGULAR :] if each[0] > now - episodes.MEMORY)
+        self.aside = (*kept, (now, moments))
+        times = [at for at, _ in self.aside]
+        is_habit = now - times[0] <= MANY_WITHIN or period_of(times, LONGEST_QUIET, REGULAR)
+        if len(times) == REGULAR and is_habit:
             typical = median(each.total for _, each in self.aside)
             for _, each in self.aside:
                 if each.total <= DWARFS * typical:

@@ -4,6 +4,7 @@ An episode is anything with a beginning, an end and a size, such as a pause or a
 breaks the limit is held aside, and teaches nothing unless others prove it a habit.
 """
 
+from math import inf
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -35,6 +36,8 @@ class Episodes(Struct, array_like=True, gc=False):
     first: float = 0
     scale: float = 0  # the mean by which the greatest exceed the least of them
     between: float = DAY  # the mean time between them
+    habit_since: float | None = None  # of episodes beyond the prior
+    habit_until: float = inf  # when that lapses, unless another comes
 
     @property
     def usual(self) -> float:
@@ -59,7 +62,7 @@ class Episodes(Struct, array_like=True, gc=False):
 
     def limit_at(self, onset: float, prior: Prior, resolution: float) -> float:
         """Higher than `limit` at the time of something rare but regular, such as maintenance."""
-        limit = self.limit(prior)
+        limit = self.limit(prior) if onset <= self.habit_until else prior.limit
         if len(self.aside) < REGULAR:
             return limit
         recent = self.aside[-REGULAR:]
@@ -74,21 +77,35 @@ class Episodes(Struct, array_like=True, gc=False):
         Two that are `benign`, having none of the marks of an outage, make a habit.
         """
         self.first = self.first or onset
-        self.greatest = tuple(each for each in self.greatest if each[1] > onset - MEMORY)
-        self.aside = tuple(each for each in self.aside if each[1] > onset - MEMORY)
+        self._forget(onset, prior)
         if size <= self.limit(prior):
             self._admit(size, onset)
+            if size > prior.limit:
+                self._renew(onset, onset)
             return True
         if benign and self.benign is not None and self.aside:
             lesser, greater = sorted((size, self.benign))
             self.aside = tuple(each for each in self.aside if each[0] != self.benign)
             self._admit(lesser, onset)
             self._admit(min(greater, prior.margin**2 * lesser), onset)
-            self.benign = None
+            self.benign = self.habit_since = None
+            self._renew(onset - MEMORY, onset)
             return True
         self.benign = size if benign else self.benign
         self.aside = (*self.aside[1 - ASIDE_KEPT :], (size, onset))
         return self._admit_many_alike(onset, prior.margin)
+
+    def _forget(self, now: float, prior: Prior) -> None:
+        self.greatest = tuple(each for each in self.greatest if each[1] > now - MEMORY)
+        self.aside = tuple(each for each in self.aside if each[1] > now - MEMORY)
+        if now > self.habit_until:
+            self.greatest = tuple(each for each in self.greatest if each[0] <= prior.limit)
+            self.habit_since, self.habit_until, self.scale = None, inf, 0
+
+    def _renew(self, since: float, now: float) -> None:
+        """A habit outlasts its last episode by twice its age, so a bad afternoon soon lapses."""
+        self.habit_since = since if self.habit_since is None else self.habit_since
+        self.habit_until = now + min(DAY + 2 * (now - self.habit_since), MEMORY)
 
     def _admit_many_alike(self, now: float, margin: float) -> bool:
         lately = sorted(size for size, at in self.greatest + self.aside if at > now - MANY_WITHIN)
@@ -99,6 +116,8 @@ class Episodes(Struct, array_like=True, gc=False):
         self.aside = tuple(each for each in self.aside if each not in alike)
         for size, onset in alike:
             self._admit(size, onset)
+        if alike:
+            self._renew(alike[0][1], now)
         return includes_last
 
     def _admit(self, size: float, onset: float) -> None:

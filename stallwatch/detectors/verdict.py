@@ -1,5 +1,7 @@
 """What diagnosis concludes about a subject."""
 
+from math import inf
+
 from msgspec import Struct
 
 from stallwatch.schemas.findings import Facts, Finding
@@ -20,4 +22,5 @@ class Verdict(Struct, kw_only=True):
     aftermath: bool = False  # may be only the wake of another fault, so it replaces no cause
     holds_up_work: bool = True  # otherwise nothing that does can be the same fault
     worsens_to: tuple[str, ...] = ()  # the stops that are this same fault, however late they come
+    normal_after: float = inf  # seconds, after which it ends by being learned
     is_notice: bool = False  # it tells of a habit, so there is nothing to recover from

@@ -138,6 +138,7 @@ class Correlator:
         if has_acted if state.publishing else now >= self._first_tick:
             state.publishing = True
             for manager in state.managers.values():
+                manager.end_catching_up(now)
                 messages += manager.news(
                     now, list(manager.incidents), self._policies, set(), excuse, state.actions
                 )

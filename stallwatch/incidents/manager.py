@@ -17,8 +17,8 @@ from stallwatch.incidents.latest import Latest
 from stallwatch.incidents.mute import is_muted
 from stallwatch.incidents.state import TOGETHER, IncidentState, Link, worst
 from stallwatch.schemas.findings import Report
-from stallwatch.schemas.incident import Current, Incident
-from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.incident import Cause, Current, Incident
+from stallwatch.schemas.policy import HOUR, Policy
 from stallwatch.schemas.records import ALL_QUEUES, NOT_QUEUES, RESOURCES, Subject, System
 
 Policies = Callable[[Subject], Policy]
@@ -27,6 +27,7 @@ Excuse = Callable[[Subject, Exception], None]  # raises again, or lets the other
 
 class IncidentManager(Latest):
     incidents: dict[Subject, IncidentState] = field(default_factory=dict)
+    notices: dict[Subject, Verdict] = field(default_factory=dict)  # that are yet to be told
     ended: list[Current] = field(default_factory=list)  # in this step, for the correlator to take
 
     def step(
@@ -45,7 +46,9 @@ class IncidentManager(Latest):
         messages: list[Incident] = []
         for subject in order:
             try:
-                messages += filter(None, self._advance(subject, at, policies(subject), actions))
+                messages += filter(
+                    None, self._advance(subject, at, publish, policies(subject), actions)
+                )
             except Exception as error:
                 excuse(subject, error)
         for report in reports:
@@ -105,25 +108,35 @@ class IncidentManager(Latest):
         message = copy.message("updated", incident.judged, shown, policy)
         return Current(message, tuple(incident.peaks.values()))
 
+    def end_catching_up(self, at: float) -> None:
+        """What fell silent long before anybody was watching was removed, or would be known of."""
+        for incident in self.incidents.values():
+            if incident.verdict.cause == Cause.SOURCE_SILENT and at - incident.since > HOUR:
+                incident.was_removed, incident.paged = True, False
+
     def _linked(self, link: Link | None) -> IncidentState | None:
         incident = self.incidents.get(link[0]) if link else None
         return incident if incident and incident.link == link else None
 
     def _advance(
-        self, subject: Subject, at: float, policy: Policy, actions: StandingActions
+        self, subject: Subject, at: float, publish: bool, policy: Policy, actions: StandingActions
     ) -> Iterator[Incident | None]:
         """Brings the subject's incident up to date. Yields the last message of one that is over."""
         report, incident = self._report(subject), self.incidents.get(subject)
         assert report is not None
         if report.gone or policy.ignore:
+            self.notices.pop(subject, None)
             yield self._close(incident, at, report, policy, gone=True) if incident else None
             return
         dead_letters = self._report(self.dead_letter_queues.get(subject))
         verdict = self._diagnose(report, dead_letters, policy)
         if verdict and not (incident and incident.paged):
             actions.excuse(report, verdict)
-        if verdict and incident and verdict.is_notice:
-            verdict = None
+        if verdict and verdict.is_notice:
+            self.notices[subject], verdict = replace(verdict, borrowed=report.findings), None
+        # A notice comes only once, so it must not be lost in the past or in another incident.
+        if publish and not (verdict or incident) and subject in self.notices:
+            verdict = replace(self.notices.pop(subject), since=report.at)
         if verdict is not None:
             if incident and verdict.severity != "info" and incident.is_other_fault(verdict):
                 successor = IncidentState.begin(subject, at, verdict).id
@@ -188,6 +201,8 @@ class IncidentManager(Latest):
     def _page(self, incident: IncidentState, verdict: Verdict, at: float, policy: Policy) -> None:
         """Page, unless that is muted or another incident already pages for this fault."""
         if incident.paged or is_muted(policy.mute, at):
+            return
+        if incident.was_removed and verdict.cause == Cause.SOURCE_SILENT:
             return
         leader = self._linked(incident.leader)
         if leader and outgrew(incident, leader):

@@ -53,6 +53,7 @@ class IncidentState(Struct):
     owner: str = ""  # whom its page would reach, as far as labels tell
     active: bool = True  # its latest verdict would page
     paged: bool = False
+    was_removed: bool = False  # its silence is older than the first run, and pages nobody
     leader: Link | None = None  # the incident that pages for this one
     root: Link | None = None  # the follower that explains this one
     affected: list[str] = []
@@ -107,7 +108,9 @@ class IncidentState(Struct):
         if current.is_notice:
             return True
         causes = {current.cause, verdict.cause}
-        if self.severity == "info" or self.subject.system in NOT_QUEUES or verdict.aftermath:
+        if self.severity == "info" or self.subject.system in NOT_QUEUES:
+            return False
+        if verdict.aftermath and (current.holds_up_work or not verdict.holds_up_work):
             return False
         if len(causes) == 1 or Cause.SOURCE_SILENT in causes:
             return False
@@ -138,6 +141,8 @@ class IncidentState(Struct):
             graver = worst(verdict.severity, self.severity) != self.severity
             hold = AFTERMATH if verdict.aftermath else 0 if graver else CHALLENGE * policy.pause
             if at - self.challenger[2] < hold * 2 ** len(self.former) or self._is_noise(verdict):
+                if self.subject.system not in NOT_QUEUES:
+                    self.severity = worst(self.severity, verdict.severity)
                 return
             if verdict.cause != current.cause and self.subject.system not in NOT_QUEUES:
                 self.former = [*self.former[-MOST_CHANGES:], current.cause]
@@ -231,6 +236,8 @@ class IncidentState(Struct):
         assert self.said is not None
         causes = dict.fromkeys([self.first_cause or self.said.cause, self.said.cause])
         name, fault = self.title, ", then ".join(causes).replace("_", " ")
+        lasted = max(0, (self.recovered if self.well_since else at) - self.since)
+        is_learned = lasted >= self.verdict.normal_after
         if gone:
             summary = f"{gone} is no longer watched: closed as gone, not as recovered ({fault})."
         elif successor:
@@ -239,12 +246,14 @@ class IncidentState(Struct):
             summary = f"{name}: this was only a notice, and is closed ({fault})."
         elif self.said.cause == Cause.UNUSUAL_METRIC:
             summary = f"{name} does nothing new any more: it is as before, or has a new normal."
+        elif is_learned:
+            summary = f"{name} has been so for {duration(lasted)}, which is now usual ({fault})."
         else:
-            lasted = max(0, (self.recovered if self.well_since else at) - self.since)
             summary = f"{name} has recovered, after {duration(lasted)} ({fault})."
             facts = facts | {"lasted_seconds": lasted}
         incident = self._incident("resolved", at, summary, policy)
-        resolution = "gone" if gone else "noted" if self.verdict.is_notice else "recovered"
+        is_noted = is_learned or self.verdict.is_notice
+        resolution = "gone" if gone else "noted" if is_noted else "recovered"
         incident.facts = _tidy_facts(facts) | {"resolution": resolution} | self._mute_facts()
         if successor:
             incident.facts |= {"resolution": "superseded", "superseded_by": successor}

@@ -162,3 +162,48 @@ def test_a_stranded_message_pages_long_before_it_expires():
     (page,) = pages(incidents(records))
     assert (page.cause, page.severity) == ("poison_job", "warning")
     assert page.at.timestamp() - EPOCH == 3 * HOUR
+
+
+def test_one_bad_afternoon_is_no_habit_five_days_later():
+    stops = [(at * MINUTE, 20 * MINUTE) for at in (120, 170, 260, 300, 410, 470, 6 * 1440)]
+    found = paged(flow(6.1 * DAY, steady(60), during(stops, STOPPED, steady(600)), step=120))
+    assert found[-1] == (6 * DAY + 240, "consumers_stopped")
+
+
+def test_a_consumer_that_keeps_office_hours_is_learned():
+    office = [(day * DAY + 8 * HOUR, 10 * HOUR) for day in range(8)]
+    serve = during(office, lambda t: 3000 * (t % 1800 == 0), STOPPED)
+    assert max(at for at, _ in paged(flow(8 * DAY, steady(5), serve, step=300))) < 5 * DAY
+
+
+def test_a_nightly_clump_of_dead_letters_is_learned():
+    records = flow(9 * DAY, steady(50), steady(99), die=lambda t: 20 * (t % DAY == HOUR), step=300)
+    assert [at // DAY for at, _ in paged(records)] == [0, 1, 2, 3]
+
+
+def weekday_batches(missed):
+    return lambda t: 200 * (t % DAY == 2 * HOUR and t // DAY % 7 < 5 and t // DAY != missed)
+
+
+def test_a_weekday_batch_that_fails_on_a_monday_pages_and_no_weekend_does():
+    ((at, cause),) = paged(flow(16 * DAY, weekday_batches(14), steady(300), step=600))
+    assert (cause, at // DAY) == ("producers_stopped", 14)
+
+
+def test_a_gap_in_the_data_excuses_only_a_batch_that_was_due_in_it():
+    records = flow(5 * DAY, weekday_batches(4), steady(300), step=300)
+    for gap, days in ((3.5 * DAY, [4]), (4 * DAY + 1.5 * HOUR, [])):
+        kept = [record for record in records if not 0 < record.ts - EPOCH - gap < HOUR]
+        assert [at // DAY for at, _ in paged(kept)] == days
+
+
+def test_arrivals_that_never_resume_are_not_said_to_have_recovered():
+    arrive = during([(NOON, 9 * DAY)], STOPPED, daily(300))
+    last = incidents(flow(6 * DAY, arrive, steady(900), step=600))[-1]
+    assert (last.status, last.facts["resolution"]) == ("resolved", "noted")
+
+
+def test_workers_that_crawl_page_anew_beside_old_dead_letters():
+    serve = during([(3 * HOUR, HOUR)], steady(1), steady(200))
+    records = flow(4 * HOUR, steady(50), serve, die=lambda t: 2 * (t > HOUR))
+    assert [at for at, _ in paged(records)][1:] == [3 * HOUR + 180]

@@ -1,5 +1,8 @@
 """Jobs are given up on, though the queue flows."""
 
+from msgspec.structs import replace
+
+from stallwatch.baselines.counts import NEW_NORMAL
 from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.queue import dead_letter_growth
 from stallwatch.detectors.queue.case import QueueCase
@@ -28,7 +31,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
     # One among many is a bad message, which can wait for the morning. A second is a pattern.
     lone = (found.value or 0) < 2 and case.job_spacing() < case.objective
     severity: Severity = "info" if lone else "warning"
-    return case.verdict(
+    verdict = case.verdict(
         found,
         found.text + place,
         do,
@@ -41,6 +44,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         longest_proof=6 * HOUR,
         worsens_to=(Cause.PROCESSING_FAILURES,),
     )
+    return replace(verdict, normal_after=NEW_NORMAL)
 
 
 CAUSE = CauseSpec(

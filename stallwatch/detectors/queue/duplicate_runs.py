@@ -1,12 +1,14 @@
 """Work is done twice."""
 
+from msgspec.structs import replace
+
 from stallwatch.detectors.cause import JOB_EVENTS, CauseSpec, Family, Need
 from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.schemas.phrases import count, duration
-from stallwatch.schemas.policy import Policy
+from stallwatch.schemas.policy import DAY, Policy
 from stallwatch.schemas.records import System
 from stallwatch.series.queue.baseline import FEW_REPEATS
 from stallwatch.series.queue.frames import Span, dominant
@@ -53,7 +55,8 @@ def diagnose(case: QueueCase) -> Verdict | None:
         f"Make {jobs} idempotent.",
     ]
     avoid = ["Requeueing or restarting workers: both add more repeats."]
-    return case.verdict(found, found.text, do, avoid, size=found.value, holds_up_work=False)
+    verdict = case.verdict(found, found.text, do, avoid, size=found.value, holds_up_work=False)
+    return replace(verdict, normal_after=DAY)
 
 
 CAUSE = CauseSpec(

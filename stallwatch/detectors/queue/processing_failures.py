@@ -18,6 +18,7 @@ from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue import limits
 from stallwatch.series.queue.failures import ALL, MOSTLY, too_many
 from stallwatch.series.queue.frames import KindTally, Span, dominant
+from stallwatch.series.queue.history import NEW_NORMAL
 from stallwatch.series.queue.past import QueuePast
 
 SHARE, FAILING_FOR = Measure("Share of attempts that fail", "share"), Measure("Time failing")
@@ -30,6 +31,7 @@ class FailureRate(Symptom, kw_only=True):
     detector = "failure_rate"
     error: str | None = None  # its class
     overall_share: float = 0  # of all kinds
+    gets_through: bool = False  # every job does in the end
 
 
 def _failing_span(queue: QueuePast, policy: Policy) -> Span | None:
@@ -80,7 +82,9 @@ def detect_failure_rate(queue: QueuePast, policy: Policy) -> FailureRate | NearM
         errors = {tally.error for tally in kinds.values() if tally.failed}
         whole.error = errors.pop() if len(errors) == 1 else ""
         found = _finding(queue, None, whole, span.start, span.end)
-    return replace(found, overall_share=_share_since_onset(span))
+    return replace(
+        found, overall_share=_share_since_onset(span), gets_through=bool(queue.keeping_up())
+    )
 
 
 def _share_since_onset(span: Span) -> float:
@@ -125,6 +129,7 @@ class Divergence(Symptom, kw_only=True):
 
     detector = "divergence"
     overall_share: float = 0
+    gets_through: bool = False
 
 
 def detect_divergence(queue: QueuePast, policy: Policy) -> Divergence | NearMiss | None:
@@ -155,6 +160,7 @@ def detect_divergence(queue: QueuePast, policy: Policy) -> Divergence | NearMiss
         value=share,
         expected=usual,
         overall_share=_share_since_onset(span),
+        gets_through=bool(queue.keeping_up()),
     )
 
 
@@ -175,7 +181,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         summary += f" {dying.text}"
         avoid.append("Redriving the dead letters before the fix is out.")
     severity: Severity = "critical" if found.overall_share >= ALL else "warning"
-    return case.verdict(
+    verdict = case.verdict(
         found,
         summary,
         do,
@@ -185,6 +191,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         size=found.value,
         longest_proof=HOUR / 2,
     )
+    return replace(verdict, normal_after=NEW_NORMAL) if found.gets_through else verdict
 
 
 def _failing_queue(case: QueueCase) -> str | None:

@@ -1,5 +1,7 @@
 """Work no longer comes."""
 
+from msgspec.structs import replace
+
 from stallwatch.detectors.cause import CauseSpec, Family, Need
 from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.case import OUTFLOW, QueueCase
@@ -68,7 +70,8 @@ def diagnose(case: QueueCase) -> Verdict | None:
     ]
     avoid = [f"Restarting the {case.workers}: they have nothing to do."]
     summary = found.text[0].lower() + found.text[1:]
-    return case.verdict(found, summary, do, avoid, size=0, holds_up_work=False)
+    verdict = case.verdict(found, summary, do, avoid, size=0, holds_up_work=False)
+    return replace(verdict, normal_after=arrivals.NEW_NORMAL)
 
 
 CAUSE = CauseSpec(
@@ -85,7 +88,7 @@ Severity: warning. Needs: arrivals, and a day of history.
 |---|---|---|
 | Traffic stops, fades or drops below a quarter | After 10 min, beyond its usual lulls and beyond chance | It was flowing. A recent day, and last week if known, were busy for the next hour too. |
 | Traffic fails to start | An hour late | The same time was busy one and two weeks ago |
-| A batch does not come | A tenth of its period late: 10 to 75 min | Five came at a regular period, or three daily, and earlier days had one then. The first Saturday is excused. |
+| A batch does not come | A tenth of its period late: 10 to 75 min | Five came at a regular period, or three daily, and earlier days had one then. The first weekend is excused. |
 
 The hour allows for a change of the clocks. Holidays are not known: give them a mute window.
 

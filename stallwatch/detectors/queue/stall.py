@@ -5,10 +5,9 @@ from stallwatch.detectors.queue.case import QueueCase
 from stallwatch.detectors.queue.zero_throughput import ZeroThroughput
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.schemas.findings import Facts
-from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import ALL_QUEUES, System
+from stallwatch.series.history import SLOWEST_INTERVAL
 
-TOGETHER = 5 * MINUTE  # the slowest reporting interval blurs an onset by this much
 CONNECTED = (System.RABBITMQ, System.BULLMQ)  # their workers are counted by open connections
 
 
@@ -73,7 +72,11 @@ def _began_first(case: QueueCase, backlogged: float) -> bool:
     """
     lead = backlogged - case.vitals.stalled_seconds
     beside = min(lead, case.vitals.flowed_seconds)
-    return backlogged >= case.policy.pause / 2 and -case.policy.pause < lead and beside <= TOGETHER
+    return (
+        backlogged >= case.policy.pause / 2
+        and -case.policy.pause < lead
+        and beside <= SLOWEST_INTERVAL
+    )
 
 
 def breach(case: QueueCase) -> Facts:

@@ -131,7 +131,11 @@ class Pauses(Struct, array_like=True, gc=False):
             rounds = max(1, ceil((since - self.ends[-1]) / self.period))
             late = max(policy.pause, min((MARGIN - 1) * self.period, MOST_SLACK))
             usual = max(self.starts.usual, self.interruptions.usual) + 2 * interval
-            return max(usual, self.ends[-1] + rounds * self.period + late - since)
+            is_off_hours = limit > self.longest(policy)
+            return max(
+                limit if is_off_hours else usual,
+                self.ends[-1] + rounds * self.period + late - since,
+            )
         return limit
 
 

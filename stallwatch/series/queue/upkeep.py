@@ -49,7 +49,7 @@ class QueueUpkeep(QueuePast, gc=False):
         if frame.start == frame.end:  # after a gap, trends start again
             self.rows, self.recent = b"", []
             self.backlogged_since = self.arrivals.lull = None
-            self.batches.period = 0
+            self.batches.skip(self.now.end, frame.end)
         if not frame.waiting:
             self.backlogged_since = None
         elif self.backlogged_since is None:
@@ -75,7 +75,8 @@ class QueueUpkeep(QueuePast, gc=False):
         """Arrivals and deaths are judged only as they are learned, so they are left out."""
         blips = copy(self.failures.blips)
         self.failures.step(frame, self.baseline, policy, self.counting)
-        self.failures.blips, self.arrivals.lull, self.batches.period = blips, None, 0
+        self.failures.blips, self.arrivals.lull = blips, None
+        self.batches.skip(frame.start, frame.end)
 
     def _follow_pause(self, frame: Frame, before: Frame | None, policy: Policy) -> None:
         pauses, held_before = self.pauses, self.pauses.held
