@@ -207,3 +207,7 @@ def test_workers_that_crawl_page_anew_beside_old_dead_letters():
     serve = during([(3 * HOUR, HOUR)], steady(1), steady(200))
     records = flow(4 * HOUR, steady(50), serve, die=lambda t: 2 * (t > HOUR))
     assert [at for at, _ in paged(records)][1:] == [3 * HOUR + 180]
+
+
+def test_an_objective_spares_a_scheduled_consumer_its_first_pages():
+    assert not paged(flow(12 * HOUR, steady(20), rounds(HOUR)), configured(objective=2 * HOUR))

@@ -30,15 +30,16 @@ def plan(case: QueueCase, load: Load, in_flight: bool) -> tuple[Facts, list[str]
     elif service:
         facts["offered_load"] = arrivals * service
         workers = throughput * service
-    if not workers:
-        factor = max(2, ceil(demand / throughput / TARGET_UTILIZATION))
-        return facts, [
-            f"Run about {factor} times as many {case.workers}, or hold back the producers."
-        ]
     to_keep_up = demand / TARGET_UTILIZATION
     to_catch_up = demand + (case.vitals.waiting or 0) / case.objective
     growing = demand >= throughput
-    needed = ceil(workers * (to_keep_up if growing else to_catch_up) / throughput)
+    times = (to_keep_up if growing else to_catch_up) / throughput
+    if not workers:
+        factor = max(2, ceil(times))
+        return facts, [
+            f"Run about {factor} times as many {case.workers}, or hold back the producers."
+        ]
+    needed = ceil(workers * times)
     aim = (
         f"to run at {percent(TARGET_UTILIZATION)} utilization"
         if growing

@@ -28,7 +28,7 @@ def diagnose(case: QueueCase) -> Verdict | None:
         return None
     summary = (
         f"{case.title} {found.text[0].lower()}{found.text[1:]} That is taken as its habit, and"
-        f" pages nobody below {duration(found.expected or 0)}. To make it a fault, set"
+        f" for now pages nobody below {duration(found.expected or 0)}. To make it a fault, set"
         ' objective = "5m" for it.'
     )
     do = ["Nothing, if that wait is acceptable. Otherwise set its objective in [[subjects]]."]

@@ -7,7 +7,7 @@ from stallwatch.baselines.surprise import threshold
 from stallwatch.detectors.near_miss import Measure, NearMiss
 from stallwatch.detectors.queue.events_stopped import stream_ended
 from stallwatch.detectors.symptom import Symptom
-from stallwatch.schemas.phrases import count, duration, number
+from stallwatch.schemas.phrases import count, duration
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue import limits
@@ -41,6 +41,8 @@ def detect(queue: QueuePast, policy: Policy) -> ZeroThroughput | NearMiss | None
     if since is None or isinstance(since, NearMiss):
         return waiting if isinstance(waiting, NearMiss) else since
     seconds, usual = now.end - since, queue.baseline.throughput.usual()
+    if queue.pauses.are_the_rule:  # throughput then comes in lumps, and arrivals say what is due
+        usual = queue.baseline.overall.arrivals.usual()
     if stream_ended(queue, policy):
         return PAUSE.held(seconds, least, "All job events stopped at once, so work may go on.")
     if stall.finished:
@@ -54,7 +56,9 @@ def detect(queue: QueuePast, policy: Policy) -> ZeroThroughput | NearMiss | None
         text = f"Only {count(stall.finished, 'attempt')} finished in {duration(seconds)}"
     else:
         text = f"Nothing has finished in {duration(seconds)}"
-    text += f" (usually {number(expected)})." if expected else "."
+    text += f" (usually {count(expected, 'attempt')})." if expected else "."
+    if period := queue.pauses.period:
+        text += f" Its consumer usually runs every {duration(period)}."
     return ZeroThroughput(text=text, since=since, value=round(stall.finished, 0), expected=expected)
 
 

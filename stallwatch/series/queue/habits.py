@@ -55,7 +55,7 @@ def _pauses(queue: QueuePast, policy: Policy) -> Iterator[str]:
     elif rhythm > policy.pause:
         yield f"a partition may go {duration(rhythm)} between commits"
     elif pauses.starts.usual > policy.pause:
-        yield f"its workers take up to {duration(pauses.starts.usual)} to start"
+        yield f"its workers may be {duration(pauses.starts.usual)} in coming"
     elif pauses.interruptions.usual:
         yield f"it pauses for up to {duration(pauses.interruptions.usual)}"
     elif limits.least_pause(queue, policy) < policy.pause:

@@ -94,8 +94,9 @@ def patience(queue: QueuePast, policy: Policy, habit: float | None = None) -> fl
     if habit > policy.pause:
         return max(seconds, _before_expiry(min(habit, policy.objective or inf), queue, policy))
     # Until it has been seen to flow, a queue may be one whose consumers work in rounds.
-    young = queue.now.end - queue.first_seen < 2 * TREND
-    doubt = young and not queue.pauses.flowed and not plainly_stopped(queue, policy)
+    young = queue.now.end - queue.first_seen < max(2 * TREND, 2 * (policy.objective or 0))
+    may_be_rounds = not queue.pauses.flowed or (policy.objective and queue.pauses.are_the_rule)
+    doubt = young and may_be_rounds and not plainly_stopped(queue, policy)
     return max(seconds, policy.objective or DEFAULT_OBJECTIVE) if doubt else seconds
 
 
