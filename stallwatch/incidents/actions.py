@@ -55,11 +55,11 @@ class StandingActions(Struct):
         self.planned = {k: v for k, v in self.planned.items() if v.start > now}
         self.mutes = {k: v for k, v in mutes.items() if v.end > now}
 
-    def excuse(self, report: Report, verdict: Verdict) -> None:
+    def excuse(self, report: Report, verdict: Verdict, incident: IncidentState | None) -> None:
         """Lowers the verdict to `info`, if a person has said that its like is normal."""
         if not self.habits or verdict.severity == "info":
             return
-        key = key_of(seen := peak_of(report, verdict))
+        key = key_of(seen := peak_of(report, verdict, incident.onsets if incident else {}))
         for habit in self.habits.values():
             if key in habit.peaks and is_like(seen, habit.peaks[key]):
                 verdict.severity, verdict.facts = "info", verdict.facts | {TAUGHT_BY: habit.by}

@@ -1,5 +1,6 @@
 """How far an episode went, and whether another is like one that a person called normal."""
 
+from collections.abc import Mapping
 from math import sqrt
 
 from stallwatch.detectors.queue.zero_throughput import ZeroThroughput
@@ -16,13 +17,13 @@ NEVER_IMPLIED = frozenset({ZeroThroughput.detector, Threshold.detector})
 Peaks = dict[str, Peak]
 
 
-def peak_of(report: Report, verdict: Verdict) -> Peak:
+def peak_of(report: Report, verdict: Verdict, onsets: Mapping[str, float]) -> Peak:
     """Of one moment. What piles up in a stop depends on the traffic, so only its time counts."""
     culprit = verdict.facts.get("culprit")
     return Peak(
         report.subject,
         verdict.cause,
-        seconds=max(0.0, report.at - verdict.since),
+        seconds=max(0.0, report.at - onsets.get(verdict.cause, verdict.since)),
         size=0.0 if verdict.cause in STOPS else float(verdict.size),
         culprits=(str(culprit),) if culprit else (),
         symptoms=tuple(sorted(NEVER_IMPLIED & {each.detector for each in report.findings})),

@@ -131,7 +131,7 @@ class IncidentManager(Latest):
         dead_letters = self._report(self.dead_letter_queues.get(subject))
         verdict = self._diagnose(report, dead_letters, policy)
         if verdict and not (incident and incident.paged):
-            actions.excuse(report, verdict)
+            actions.excuse(report, verdict, incident)
         if verdict and verdict.is_notice:
             self.notices[subject], verdict = replace(verdict, borrowed=report.findings), None
         # A notice comes only once, so it must not be lost in the past or in another incident.
@@ -157,7 +157,8 @@ class IncidentManager(Latest):
     def _note_peak(
         self, incident: IncidentState, verdict: Verdict, report: Report, actions: StandingActions
     ) -> None:
-        peak = peak_of(report, verdict)
+        incident.onsets.setdefault(verdict.cause, verdict.since)
+        peak = peak_of(report, verdict, incident.onsets)
         for each in filter(None, (incident, self._linked(incident.leader))):
             add_peak(each.peaks, peak)
             actions.follow(each, peak, verdict.aftermath)
@@ -190,7 +191,7 @@ class IncidentManager(Latest):
             incident.well_since = None
             return False
         if incident.well_since is None:
-            incident.well_since = at
+            incident.well_since, incident.onsets = at, {}
             incident.recovered = max(report.at, dead_letters.at) if dead_letters else report.at
         hold = max(policy.resolve_after, incident.verdict.proof)
         if incident.subject.system == System.MONITOR:

@@ -68,6 +68,7 @@ class IncidentState(Struct):
     said: Said | None = None
     judged: float = 0  # the last tick in which it was
     peaks: Peaks = {}  # its own, and those of the incidents that it pages for
+    onsets: dict[str, float] = {}  # by cause, since a verdict's own may move on with its window
     acknowledgement: Acknowledgement | None = None
     acknowledged_at: float = 0  # so that one which has lapsed is not taken again
     mute: Action | None = None

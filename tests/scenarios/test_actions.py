@@ -8,7 +8,18 @@ from msgspec.structs import replace
 from stallwatch.incidents.correlator import Correlator
 from stallwatch.schemas.records import Action, Peak
 from stallwatch.schemas.settings import Settings
-from stallwatch.testing import EPOCH, HOUR, MINUTE, Load, Subject, incidents, pages, simulate, sqs
+from stallwatch.testing import (
+    EPOCH,
+    HOUR,
+    MINUTE,
+    Load,
+    Subject,
+    incidents,
+    job_events,
+    pages,
+    simulate,
+    sqs,
+)
 
 USUAL = Load(rate=0.5, workers=2, service=2)
 STOPPED, RECOVERY = USUAL.but(workers=0), (HOUR, USUAL.but(workers=20))
@@ -25,25 +36,25 @@ def batch(jobs):
 
 
 @cache
-def day(*phases):
-    return list(sqs(simulate((HOUR, USUAL), *phases)))
+def day(*phases, collector=sqs):
+    return list(collector(simulate((HOUR, USUAL), *phases)))
 
 
 def act(kind, at, target=ALL, **fields):
     return Action(at, f"{kind}-{at}", kind, target, "kim", **{"start": at} | fields)
 
 
-def taught(phases, monkeypatch):
+def taught(phases, monkeypatch, collector=sqs):
     """The action for the day's only incident, once that has resolved."""
     made, start = [], Correlator.__init__
     monkeypatch.setattr(Correlator, "__init__", lambda *a: made.append(a[0]) or start(*a))
-    (page,) = pages(incidents(day(*phases)))
+    (page,) = pages(incidents(day(*phases, collector=collector)))
     (ended,) = made[0].current()
     return act("normal", SECOND - MINUTE, page.subject, peaks=ended.peaks, resolved=True)
 
 
-def second_pages(phases, *actions):
-    messages = incidents([*day(*phases), *actions], restart_every=97)
+def second_pages(phases, *actions, collector=sqs):
+    messages = incidents([*day(*phases, collector=collector), *actions], restart_every=97)
     return [page for page in pages(messages) if page.at.timestamp() > SECOND]
 
 
@@ -56,6 +67,14 @@ def test_the_like_of_a_normal_episode_does_not_page(episode, like, worse, monkey
     assert second_pages(episode + like)
     assert not second_pages(episode + like, lesson)
     assert second_pages(episode + worse, lesson)
+
+
+def test_failures_that_outlast_the_detectors_window_page(monkeypatch):
+    def failing(minutes):
+        return (minutes * MINUTE, USUAL.but(broken="Invoice")), RECOVERY
+
+    lesson = taught(failing(30), monkeypatch, job_events)
+    assert second_pages(failing(30) + failing(60), lesson, collector=job_events)
 
 
 def test_a_stop_pages_as_early_after_a_backlog_was_taught(monkeypatch):
