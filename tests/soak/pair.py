@@ -14,6 +14,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 
 from stallwatch.service.pair.partner import LOST_AFTER
 from tests.destinations.servers import ROUTING_KEY, Server
@@ -56,9 +57,15 @@ def harm(pair, chance):
         time.sleep(lasts)
         pair.cut(None)
     for copy in pair.both:
-        copy.wait_for(lambda copy=copy: copy.get("/readyz") == (200, "ok\n"), "the mending")
-        copy.wait_for(lambda copy=copy: copy.metric("partner_up"), "the partner")
+        copy.wait_for(partial(is_whole, copy), "the mending")
     return kind
+
+
+def is_whole(copy):
+    try:
+        return copy.get("/readyz") == (200, "ok\n") and copy.metric("partner_up")
+    except OSError:  # on a busy machine, it may be slow to answer
+        return False
 
 
 @dataclass

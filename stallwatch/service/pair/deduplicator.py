@@ -46,7 +46,7 @@ class Deduplicator(Reconciler):
         """Drops the drafts that are covered, but for the last of an incident that is open here."""
         unsaid, held = [], {*view.held.values()} if view else None
         for subject, queue in self._drafts.items():
-            while queue and self.is_repeat(queue[0].message):
+            while queue and (self.is_repeat(queue[0].message) or self._is_seen_late(queue)):
                 is_open = queue[0].message.status != "resolved"
                 if len(queue) == 1 and is_open and (held is None or subject in held):
                     break
@@ -55,6 +55,12 @@ class Deduplicator(Reconciler):
             else:
                 unsaid += queue
         return sorted(unsaid, key=lambda draft: draft.message.at)
+
+    def _is_seen_late(self, queue: list[Draft]) -> bool:
+        """It began before the last published resolve, and is over here too."""
+        first, last = queue[0].message, queue[-1].message
+        ended = None if first.subject in self._open else self._ended.get(first.subject)
+        return ended is not None and first.started_at < ended.at and last.status == "resolved"
 
     def save(self) -> None:
         """The dataflow will not say them again after its next checkpoint."""

@@ -113,6 +113,19 @@ def test_a_blip_that_only_the_standby_saw_is_not_told(world):
     assert not world.told("mail")
 
 
+def test_a_fault_that_the_standby_sees_only_once_it_is_over_is_not_told_again(world):
+    began = datetime.fromtimestamp(world.now, UTC)
+    for status in ("opened", "resolved"):
+        world.a.says("mail", status)
+        world.wait(30)
+    world.a.kill()
+    for status in ("opened", "resolved"):
+        world.b.says("mail", status, started_at=began)
+        world.wait(3)
+    world.wait(15)
+    assert world.outline("mail") == ONCE
+
+
 def test_a_draft_outlasts_a_restart_of_the_standby(world):
     world.a.kill()
     world.b.says("mail", "opened")
