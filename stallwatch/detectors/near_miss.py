@@ -36,6 +36,8 @@ class NearMiss(Struct, frozen=True, gc=False):
     @property
     def text(self) -> str:
         value, limit = map(_WORDS[self.unit], (self.value, self.limit))
+        if value == limit and self.value < self.limit:
+            value = f"just under {value}"
         return f"{self.test} was {value}, against a limit of {limit}. {self.rule}"
 
 

@@ -100,8 +100,9 @@ def span_words(first: float, last: float) -> str:
 
 
 def subjects_words(subjects: Collection[Subject]) -> str:
-    """The topics' offsets serve the consumer groups, and are no subject of their own."""
-    watched = sum((each.system, each.name) != (System.GROUP, ALL_QUEUES) for each in subjects)
+    """What all groups or job queues share, such as topics' offsets, is no subject of its own."""
+    serving = (System.GROUP, System.JOBS)
+    watched = sum(each.name != ALL_QUEUES or each.system not in serving for each in subjects)
     return count(watched, "subject")
 
 

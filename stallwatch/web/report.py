@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.phrases import listing
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import ALL_QUEUES, Action, Subject
 from stallwatch.tuning.score import Fault, Score
@@ -53,6 +54,7 @@ class _Report:
     ) -> None:
         self.incidents, self._score, self._markers = incidents, score, markers
         self._recorder, self._summaries = recorder, recorder.summaries
+        self._paged = {page.subject for each in incidents if (page := page_of(each))}
         self._why = {subject: self._explain(subject, -inf, inf) for subject in self._summaries}
         self._culprits = defaultdict[Subject, set[str]](set)  # that are kinds of job
         for message in (message for incident in incidents for message in incident):
@@ -89,6 +91,9 @@ class _Report:
         """Why it did not page for what it did in that time."""
         if (summary := self._summaries.get(subject)) is None:
             return {}
+        if paged := self._paged_within(subject):
+            total = "This is the total of its queues, which page for themselves"
+            return {"reasons": [f"{total}, as {listing(paged)} did."], "calls": []}
         end += summary.policy.pause  # a symptom is found that much later
         trace = self._recorder.traces.read(subject).within(start, end)
         calls = close_calls(trace)
@@ -101,6 +106,12 @@ class _Report:
             ],
             "calls": list(map(_call, calls)),
         }
+
+    def _paged_within(self, total: Subject) -> list[str]:
+        if total.name != ALL_QUEUES or total in self._paged:
+            return []
+        place = total.system, total.cluster
+        return sorted(each.name for each in self._paged if (each.system, each.cluster) == place)
 
     def _windows(self, shown: list[Messages], missed: list[Fault]) -> Windows:
         """The stretches that a reader will look at closely."""

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
@@ -19,7 +20,6 @@ from stallwatch.web.page import page
 from stallwatch.web.readings import Readings, of_kind
 from stallwatch.web.sizing import sizing
 from stallwatch.web.summary import (
-    RemoteSummaries,
     SubjectSummary,
     Summaries,
     reach,
@@ -154,16 +154,17 @@ class Status:
 
 
 class RemoteStatus(Status):
-    def __init__(self) -> None:
-        super().__init__()
-        self._summaries = self._outgoing = RemoteSummaries()
+    def __init__(self, now: Callable[[], float] = time.time) -> None:
+        super().__init__(now=now)
+        self._outgoing: list[SubjectSummary] = []
 
     def _remember(self, summary: SubjectSummary) -> None:
-        """The first process does."""
+        self._outgoing.append(replace(summary))  # the first process keeps them
 
     def notes(self, clock: float) -> bytes:
         self.take((), clock)
-        return msgpack.encode(self._outgoing.changes(), enc_hook=float)
+        outgoing, self._outgoing = self._outgoing, []
+        return msgpack.encode(outgoing, enc_hook=float)
 
 
 def _parts(state: SubjectState, policy: Policy) -> Readings:

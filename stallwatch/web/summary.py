@@ -79,6 +79,8 @@ class SubjectSummary(Struct):
         for mute in self.policy.mute:
             days = f" on {', '.join(mute.days)}" if mute.days else ""
             yield f"It is muted from {mute.start:%H:%M} to {mute.end:%H:%M} {mute.timezone}{days}."
+        if self.subject.name == ALL_QUEUES:
+            yield "It is a total: where its queues report for themselves, they page for it."
         if self.dead_letter_of is not None:
             yield "It is a dead-letter queue: its growth pages under the queue that feeds it."
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from stallwatch.detectors.registry import CAUSES
 from stallwatch.schemas.policy import Mute, Rule
 from stallwatch.schemas.records import Form, Subject
+from stallwatch.testing import outage, sidekiq
 from stallwatch.tuning.score import Label, score
 from stallwatch.web import report as reporting
 from stallwatch.web.catalogue import charts
@@ -17,7 +18,7 @@ from stallwatch.web.thinning import thin
 from stallwatch.web.traces import Traces
 from tests.scenarios.harness import configured, incidents
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
-from tests.web.pages import data_of, healthy, line, recorded, report, stopped, subject_of
+from tests.web.pages import USUAL, data_of, healthy, line, recorded, report, stopped, subject_of
 
 QUEUE = Subject("sqs", "acct/eu", "mail")
 
@@ -147,6 +148,13 @@ def test_a_missed_fault_is_explained_by_its_own_time_and_not_by_a_later_fault():
     assert subject["reasons"][0].startswith("Found at 2026-01-05 00:3")
     assert [each[:28] for each in fault["reasons"]] == ["No detector found a symptom."]
     assert all(call["at"] < EPOCH + 15 * MINUTE and call["share"] < 1 for call in fault["calls"])
+
+
+def test_a_total_is_no_near_miss_for_what_its_queue_paged_for():
+    run = outage(USUAL, USUAL.but(failing=0.7), length=15 * MINUTE)
+    total = subject_of(report(sidekiq({"mail": run})), "(all queues)")
+    assert total["calls"] == []
+    assert total["reasons"][0].endswith("which page for themselves, as mail did.")
 
 
 def test_a_counter_with_a_rule_is_reported_from_its_first_sample():

@@ -10,7 +10,7 @@ from stallwatch.schemas.records import Subject
 from stallwatch.testing import EPOCH, MINUTE, incidents, job_events, simulate, sqs
 from stallwatch.web import moments
 from stallwatch.web.episodes import Judgement
-from stallwatch.web.status import Status
+from stallwatch.web.status import RemoteStatus, Status
 from stallwatch.web.summary import SubjectSummary
 from tests.scenarios import clusters
 from tests.scenarios.world import DAY, HOUR
@@ -58,6 +58,13 @@ def test_a_fault_has_its_symptom_and_its_incident_as_of_that_time():
 
 def test_being_watched_changes_no_incident():
     assert incidents(stopped(), tap=Status(now=lambda: EPOCH).tap) == incidents(stopped())
+
+
+def test_every_step_of_another_process_is_remembered():
+    remote, first = RemoteStatus(lambda: EPOCH), Status()
+    incidents(stopped(), tap=remote.tap)
+    first.merge(remote.notes(EPOCH))
+    assert first.series(MAIL) == watched(stopped()).series(MAIL) != {}
 
 
 def test_lost_samples_are_a_gap_in_the_series():

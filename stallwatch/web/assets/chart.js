@@ -81,7 +81,7 @@ function drawMarks(marks, x, [from, to]) {
     const left = (mark.label === "onset" || taken === within ? [at - room] : []).concat(at + 3, at - room).find(isFree);
     if (left !== undefined) {
       taken.push([left, left + room]);
-      group.append(h("text", { x: left, y }, mark.label));
+      group.append(h("text", left < at ? { x: at - 3, y, "text-anchor": "end" } : { x: left, y }, mark.label));
     }
     return group;
   });

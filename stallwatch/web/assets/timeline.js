@@ -82,7 +82,7 @@ const INCIDENT_ORDERS = {
 
 function incidentTable(incidents, name = "incidents") {
   const cells = (incident) => [
-    [badge(incident.severity), incident.now?.acknowledgedBy && h("small.dim", "acknowledged")],
+    [badge(incident.severity), incident.now?.acknowledgedBy && h("small.dim.whole", "acknowledged")],
     incidentLink(incident, incident.causes.map((cause, n) => [n && " → ", h("span.whole", cause)])),
     subjectLink(incident.subject),
     time(firstNoticeOf(incident).at),
