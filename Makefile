@@ -40,7 +40,7 @@ lab: $(VENV)/.dev build/celery-exporter/.installed
 
 # RabbitMQ, River and a Kubernetes control plane, which take too long to install for CI.
 lab-checks: $(VENV)/.dev
-	@rigs/install-servers rabbitmq-server
+	@rigs/install-servers rabbitmq-server firefox-esr
 	$(BIN)/pytest lab/checks
 
 lab-score: $(VENV)/.dev

@@ -82,6 +82,7 @@ def test_from_a_notifications_link_to_a_lesson_and_back(visit, tmp_path, request
 
     told = stallwatch("explain", "mail[eu]", *state).stdout.decode()
     assert f"Incident  {opened['id']}" in told
+    assert service.get(f"/?incident={opened['id']}")[0] == 200
     assert service.get("/api/v1/explanation?name=mail[eu]&at=noon")[0] == 400
     service.stop()
     stallwatch("replay", "recording", "--report", "report.html", cwd=tmp_path)

@@ -125,6 +125,22 @@ def test_a_refresh_keeps_what_is_unfolded_selected_and_focused_and_a_resolved_in
     assert page.title() == "stallwatch status"
 
 
+def test_a_resolved_incident_that_is_no_longer_listed_keeps_its_page(visit):
+    *_, resolved = incidents(stopped())
+
+    def body(path):
+        also = resolved if path == f"/?incident={resolved.id}" else None
+        return b"[]" if path.startswith("/api") else Status().render({}, None, also=also)
+
+    with serving(body, "text/html") as url:
+        page = visit(f"{url}#incident/{resolved.id}")
+        assert resolved.summary in page.inner_text(".lede")
+        assert "Resolved, once sure" in page.inner_text(".tiles")
+        assert "without a page" not in page.inner_text(".tiles")
+        page.evaluate("location.hash = '#incident/0123'")
+        page.get_by_role("heading", name="No such incident").wait_for()
+
+
 def test_the_services_page_refreshes_and_says_when_the_service_is_gone(visit, tmp_path, request):
     (tmp_path / "stallwatch.toml").write_text(HURRIED)
     port = free_port()

@@ -119,8 +119,9 @@ def _breached(
     after = 0 if now.waiting is None else queue.interrupted_until
     frames = queue.last(policy.pause + queue.interval, after)
     if now.end - frames[0].end < policy.pause:
+        wait = queue.wait(now, speed) or 0
         rule = "It is too soon after a pause, failures or its first sample to judge the wait."
-        return WAIT.held(queue.wait(now, speed) or 0, limit, rule)
+        return WAIT.held(wait, limit, rule if wait >= limit else _within(queue, policy, limit))
     waits = [queue.wait(frame, speed) or 0 for frame in frames]
     span = Span(frames[1:])
     is_measured = (span.total("finished") or 0) >= ENOUGH_FINISHES / 2
@@ -152,6 +153,10 @@ def _no_breach(queue: QueuePast, policy: Policy, waits: list[float], limit: floa
         return "Too few jobs have finished to trust that forecast, and none has waited so long."
     if waits[-1] >= limit:
         return "It must stay over the limit for longer than a deploy takes."
+    return _within(queue, policy, limit)
+
+
+def _within(queue: QueuePast, policy: Policy, limit: float) -> str:
     if limit > limits.objective(queue, policy):
         return "Its habits allow such a wait, since it has worked off the like before."
     return "It is within the objective, and not sure to pass it soon."
