@@ -19,14 +19,22 @@ from tests.conftest import required
 from tests.support.product import depth
 from tests.support.topics import Topic
 
-NOW = int(time.time())
-TIMES = range(NOW - 9 * 86400, NOW - 600, 300)  # and then its exporter went down
+
+@pytest.fixture
+def now():
+    return int(time.time())
+
+
+def times(now):
+    return range(now - 9 * 86400, now - 600, 300)  # and then its exporter went down
 
 
 @pytest.fixture(scope="module")
 def url():
-    past = "".join(f'sidekiq_jobs_waiting_count{{queue="mail"}} 0 {ts}\n' for ts in TIMES)
-    with required(prometheus(history=past)) as server:
+    lines = (
+        f'sidekiq_jobs_waiting_count{{queue="mail"}} 0 {ts}\n' for ts in times(int(time.time()))
+    )
+    with required(prometheus(history="".join(lines))) as server:
         yield f"prometheus+{server.url}"
 
 
@@ -62,10 +70,10 @@ def test_a_source_without_a_past_or_out_of_reach_starts_as_it_can():
     assert span_of("prometheus+http://127.0.0.1:1") is None
 
 
-def test_a_topic_is_read_from_just_after_what_is_too_much(kafka, monkeypatch):
+def test_a_topic_is_read_from_just_after_what_is_too_much(kafka, now, monkeypatch):
     topic = Topic(kafka, partitions=3)
-    flood = [depth(NOW - 3 * DAY + n / 100) for n in range(2000)]
-    hourly = [depth(NOW - hours * HOUR) for hours in range(200, -1, -1)]
+    flood = [depth(now - 3 * DAY + n / 100) for n in range(2000)]
+    hourly = [depth(now - hours * HOUR) for hours in range(200, -1, -1)]
     topic.put(sorted(flood + hourly, key=lambda r: r.ts), lambda r: int(r.ts // HOUR) % 2)
     affording(10_000, monkeypatch)
     assert span_of(topic.url) == pytest.approx(7 * DAY, abs=10 * MINUTE)
@@ -74,13 +82,13 @@ def test_a_topic_is_read_from_just_after_what_is_too_much(kafka, monkeypatch):
     assert span_of(Topic(kafka).url) is None
 
 
-def test_a_job_table_is_read_as_far_back_as_it_keeps_its_successes(tmp_path, monkeypatch):
+def test_a_job_table_is_read_as_far_back_as_it_keeps_its_successes(tmp_path, monkeypatch, now):
     with closing(sqlite3.connect(tmp_path / "app.db")) as database, database:
         database.execute(
             "CREATE TABLE jobs (id INTEGER, queued_at, started_at, finished_at, state)"
         )
-        for job, ts in enumerate(TIMES):
-            state = "completed" if ts > NOW - 3 * DAY else "failed"
+        for job, ts in enumerate(times(now)):
+            state = "completed" if ts > now - 3 * DAY else "failed"
             database.execute(
                 "INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", (job, ts, ts, ts + 1, state)
             )
@@ -90,10 +98,10 @@ def test_a_job_table_is_read_as_far_back_as_it_keeps_its_successes(tmp_path, mon
     assert DAY / STEP < span_of(url) < DAY * STEP
 
 
-def test_progress_is_logged_now_and_then(monkeypatch, caplog):
+def test_progress_is_logged_now_and_then(monkeypatch, caplog, now):
     caplog.set_level(logging.INFO)
     progress = CatchUpProgress()
     for seconds, clock in ((0, -math.inf), (0, -4 * DAY), (5, -3.5 * DAY), (10, -3 * DAY + 10)):
-        monkeypatch.setattr(backfill.time, "time", lambda seconds=seconds: NOW + seconds)
-        progress.show(NOW + clock)
+        monkeypatch.setattr(backfill.time, "time", lambda seconds=seconds: now + seconds)
+        progress.show(now + clock)
     assert caplog.messages == ["Catching up: 25% of 4 days, about 30 s to go"]

@@ -9,21 +9,17 @@ from stallwatch.formats.tally import Tally
 from stallwatch.schemas.errors import UserError
 from tests.conftest import required
 from tests.sources.polling import following, history, latest, samples
-
-NOW = int(time.time())
-TIMES = [ts for ts in range(NOW - 7200, NOW - 300, 15) if not NOW - 3600 < ts < NOW - 3400]
-QUEUES = [f"q{n}" for n in range(5)]
-PAST = "".join(
-    f'{name}{{queue="{queue}"}} {ts - TIMES[0]} {ts}\n'
-    for name in ("sidekiq_jobs_waiting_count", "sidekiq_queue_latency", "fan_speed")
-    for queue in QUEUES
-    for ts in TIMES
-)
+from tests.sources.recent_past import QUEUES, RecentPast
 
 
 @pytest.fixture(scope="module")
-def url():
-    with required(prometheus(history=PAST)) as server:
+def past():
+    return RecentPast()
+
+
+@pytest.fixture(scope="module")
+def url(past):
+    with required(prometheus(history=past.text)) as server:
         yield f"prometheus+{server.url}"
 
 
@@ -41,36 +37,38 @@ def times_of(records, queue="q0", signal="waiting"):
     return [sample.ts for sample in samples(records, queue, signal)]
 
 
-def test_each_raw_sample_comes_once_and_a_gap_stays_a_gap(url):
+def test_each_raw_sample_comes_once_and_a_gap_stays_a_gap(url, past):
     tally = Tally()
     found = history(url, tally=tally)
-    assert times_of(found) == times_of(found, "q4", "oldest_age") == TIMES
+    assert times_of(found) == times_of(found, "q4", "oldest_age") == past.times
     assert [record.ts for record in found] == sorted(record.ts for record in found)
-    assert tally.samples == len(found) == 2 * len(QUEUES) * len(TIMES)  # the fans were not asked
+    assert (
+        tally.samples == len(found) == 2 * len(QUEUES) * len(past.times)
+    )  # the fans were not asked
 
 
-def test_since_match_and_cluster(url):
-    found = history(f'{url}?match=queue=~"q[12]"&cluster=eu', since=NOW - 1000.5)
+def test_since_match_and_cluster(url, past):
+    found = history(f'{url}?match=queue=~"q[12]"&cluster=eu', since=past.now - 1000.5)
     assert {(r.subject.cluster, r.subject.name) for r in found} == {("eu", "q1"), ("eu", "q2")}
-    assert times_of(found, "q1") == [ts for ts in TIMES if ts >= NOW - 1000]
+    assert times_of(found, "q1") == [ts for ts in past.times if ts >= past.now - 1000]
 
 
 @pytest.mark.parametrize(("most", "span"), [(150, 7200), (12, 900)], ids=["time", "names"])
-def test_pages_shrink_to_what_the_server_allows(start_prometheus, most, span):
-    server = start_prometheus(history=PAST, flags=[f"--query.max-samples={most}"])
-    found = history(f"prometheus+{server.url}", since=NOW - span)
-    assert times_of(found) == [ts for ts in TIMES if ts >= NOW - span]
+def test_pages_shrink_to_what_the_server_allows(start_prometheus, most, span, past):
+    server = start_prometheus(history=past.text, flags=[f"--query.max-samples={most}"])
+    found = history(f"prometheus+{server.url}", since=past.now - span)
+    assert times_of(found) == [ts for ts in past.times if ts >= past.now - span]
 
 
-def test_the_past_arrives_at_its_own_time_and_a_restart_goes_on_from_the_last_page(url):
-    with following(url, since=NOW - 7200) as first:
+def test_the_past_arrives_at_its_own_time_and_a_restart_goes_on_from_the_last_page(url, past):
+    with following(url, since=past.now - 7200) as first:
         first.until(lambda: first.records)
         position = first.position()
     assert all(batch.arrived == batch.records[-1].ts for batch in first.batches)
-    assert first.feed.clock < NOW - 3600
+    assert first.feed.clock < past.now - 3600
     with following(url, position=position) as second:
-        second.until(lambda: second.feed.clock > NOW)
-    assert times_of(first.records + second.records) == TIMES
+        second.until(lambda: second.feed.clock > past.now)
+    assert times_of(first.records + second.records) == past.times
 
 
 def test_following_through_an_outage(start_prometheus, exporter):

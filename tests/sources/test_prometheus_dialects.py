@@ -16,7 +16,8 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Freeze
 from tests.conftest import required
 from tests.sources.polling import following, history, latest, samples
-from tests.sources.test_prometheus import NOW, PAST, TIMES, times_of
+from tests.sources.recent_past import RecentPast
+from tests.sources.test_prometheus import times_of
 
 STORE_DOWN = "receive series from Addr: store-2:10901: connection refused"
 GOOGLE_REFUSAL = (
@@ -26,8 +27,13 @@ GOOGLE_REFUSAL = (
 
 
 @pytest.fixture(scope="module")
-def real():
-    with required(prometheus(history=PAST)) as server:
+def past():
+    return RecentPast()
+
+
+@pytest.fixture(scope="module")
+def real(past):
+    with required(prometheus(history=past.text)) as server:
         yield server.url
 
 
@@ -71,20 +77,20 @@ def test_googles_service_takes_one_exact_name_at_a_time(real, options):
         assert history(url + options) == history(f"prometheus+{real}{options}")
 
 
-def test_a_partial_answer_is_used_and_is_a_problem_with_its_reason_until_it_is_whole(real):
+def test_a_partial_answer_is_used_and_is_a_problem_with_its_reason_until_it_is_whole(real, past):
     down = [STORE_DOWN]
 
     def thanos(_, answer):
         return without_q4(answer, warnings=down) if down else (200, answer)
 
-    with proxy(real, thanos) as url, following(f"{url}?interval=0.1", NOW - 900) as follower:
+    with proxy(real, thanos) as url, following(f"{url}?interval=0.1", past.now - 900) as follower:
         follower.until(lambda: follower.feed.problem and latest(follower.records, "q0", "waiting"))
         assert follower.feed.problem == f"data is missing: {STORE_DOWN}"
         down.clear()
         follower.until(lambda: follower.feed.problem is None)
 
 
-def test_a_server_that_has_lost_the_series_that_it_gave_us_is_a_problem(real):
+def test_a_server_that_has_lost_the_series_that_it_gave_us_is_a_problem(real, past):
     emptied = []
 
     def forgetful(_, answer):
@@ -92,8 +98,11 @@ def test_a_server_that_has_lost_the_series_that_it_gave_us_is_a_problem(real):
             answer["data"]["result"] = []
         return 200, answer
 
-    with proxy(real, forgetful) as url, following(f"{url}?interval=0.1", NOW - 900) as follower:
-        follower.until(lambda: follower.feed.clock > NOW)
+    with (
+        proxy(real, forgetful) as url,
+        following(f"{url}?interval=0.1", past.now - 900) as follower,
+    ):
+        follower.until(lambda: follower.feed.clock > past.now)
         assert follower.feed.problem is None
         emptied.append(True)
         follower.until(lambda: "with no series" in (follower.feed.problem or ""))
@@ -102,43 +111,43 @@ def test_a_server_that_has_lost_the_series_that_it_gave_us_is_a_problem(real):
 
 
 @pytest.mark.parametrize("marks", [{"warnings": [STORE_DOWN]}, {"isPartial": True}])
-def test_what_a_partial_answer_leaves_out_of_a_replay_is_not_silent(real, marks):
+def test_what_a_partial_answer_leaves_out_of_a_replay_is_not_silent(real, marks, past):
     def fails_later(asked, answer):
-        is_late = float(asked.partition("time=")[2] or 0) > NOW - 3000
+        is_late = float(asked.partition("time=")[2] or 0) > past.now - 3000
         return without_q4(answer, **marks) if is_late else (200, answer)
 
     with proxy(real, fails_later) as url:
-        found = history(url, NOW - 7200, tally=(tally := Tally()))
+        found = history(url, past.now - 7200, tally=(tally := Tally()))
     (freeze,) = [record for record in found if isinstance(record, Freeze)]
     assert freeze.subject.name == "q4"
     assert 0 < freeze.ts - times_of(found, "q4")[-1] < 60
     assert "data is missing" in tally.notes[0]
-    assert times_of(found) == TIMES
+    assert times_of(found) == past.times
 
 
-def test_a_query_takes_no_partial_sum_but_minds_no_remark_on_its_promql(real):
+def test_a_query_takes_no_partial_sum_but_minds_no_remark_on_its_promql(real, past):
     query = "?query=sum(fan_speed)&name=fans"
     remark = "PromQL info: metric might not be a counter"
     with proxy(real, lambda _, answer: (200, answer | {"warnings": [remark]})) as url:
-        assert samples(history(url + query, NOW - 3000), "fans", "value")
+        assert samples(history(url + query, past.now - 3000), "fans", "value")
     with (
         proxy(real, lambda _, answer: (200, answer | {"warnings": [STORE_DOWN]})) as url,
         pytest.raises(UserError, match="store-2"),
     ):
-        history(url + query, NOW - 3000)
+        history(url + query, past.now - 3000)
 
 
-def test_victoria_metrics_gives_what_prometheus_does(real, start_rig):
-    url = "prometheus+" + start_rig(victoria_metrics(PAST.replace("\n", "000\n"))).url
+def test_victoria_metrics_gives_what_prometheus_does(real, start_rig, past):
+    url = "prometheus+" + start_rig(victoria_metrics(past.text.replace("\n", "000\n"))).url
     for options in ("", '?match=queue=~"q[12]"'):
         assert sorted(history(url + options), key=repr) == sorted(
             history(f"prometheus+{real}{options}"), key=repr
         )
 
 
-def test_following_victoria_metrics_misses_none_of_the_newest_samples(start_rig):
-    server, sent = start_rig(victoria_metrics(PAST.replace("\n", "000\n"))), []
-    with following(f"prometheus+{server.url}?interval=0.2", NOW - 900) as follower:
+def test_following_victoria_metrics_misses_none_of_the_newest_samples(start_rig, past):
+    server, sent = start_rig(victoria_metrics(past.text.replace("\n", "000\n"))), []
+    with following(f"prometheus+{server.url}?interval=0.2", past.now - 900) as follower:
         for value in (1, 2, 3):
             sent.append(round(time.time(), 3))
             line = f'sidekiq_jobs_waiting_count{{queue="new"}} {value} {round(sent[-1] * 1000)}'
