@@ -12,7 +12,7 @@ demo: $(VENV)/.runtime
 	@$(BIN)/stallwatch demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(PYTEST_ARGS)
 
 # Too long for CI. For a short one: make soak KILLS=10
 soak: $(VENV)/.dev
