@@ -38,4 +38,4 @@ def _ends_mid_line(path: Path) -> bool:
     """A crash or a full disk can leave half a message, which must not spoil the next."""
     with path.open("rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
-        return file.read() not in (b"", b"\n")
+        return file.read(1) not in (b"", b"\n")
