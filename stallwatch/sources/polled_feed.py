@@ -77,10 +77,10 @@ class PolledFeed:
         if self._live:
             # Left unread while other sources caught up, the poller had to wait.
             self.missed |= self._pages.full() and time.time() - self.clock > READ_TIMEOUT
-            # The whole process was suspended, and the poller has yet to wake.
+            # The whole process was suspended. What has come since arrives only now, after a gap.
             unread, self._read_at = time.time() - self._read_at, time.time()
             longest = max(self._shortest_pause, 2 * self._poller.interval)
-            self.missed |= self._pages.empty() and unread > longest
+            self.missed |= unread > longest
             return self._read_live()
         if self._pages.empty():
             self._live = time.monotonic() - self._failing_since > PATIENCE
