@@ -10,7 +10,6 @@ from urllib.parse import urlencode
 import click
 
 from stallwatch.cli import options
-from stallwatch.schemas.phrases import duration, printable
 
 if TYPE_CHECKING:
     from stallwatch.web.explanation import Explanation
@@ -47,6 +46,7 @@ def explain(
 
     from stallwatch.cli.client import Service
     from stallwatch.replay.explain import explain_replay
+    from stallwatch.schemas.phrases import printable
     from stallwatch.web.explanation import Explanation
 
     if at is not None and not 0 <= at < LAST_TIME:
@@ -69,6 +69,7 @@ def explain(
 
 def _lines(found: "Explanation", asked: float | None) -> Iterator[str]:
     from stallwatch.destinations.text import facts_words, moment_words, subject_words
+    from stallwatch.schemas.phrases import duration
     from stallwatch.series.aligner import FURTHEST_BEHIND
 
     heading = f"{subject_words(found.subject)}, as judged at {moment_words(found.at)}"

@@ -66,7 +66,8 @@ class KindTraces:
 
         def lately(name: str) -> Numbers:
             sums = np.concatenate(([0], np.cumsum(raw[name])))
-            return sums[1:] - sums[np.searchsorted(times, times - window, "right")]
+            before: Numbers = sums[np.searchsorted(times, times - window, "right")]
+            return np.subtract(sums[1:], before)
 
         def ratio(part: str, of: str) -> Numbers:
             return lately(part) / np.where((total := lately(of)) > 1e-6, total, np.nan)

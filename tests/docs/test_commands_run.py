@@ -21,7 +21,8 @@ def needs_no_server(words):
     """A colon marks a URL or a receiver, and an absolute path what a service has left."""
     is_live = any(":" in word or word.startswith("/") or word == "-" for word in words)
     has_placeholder = any(word[:4].isupper() for word in words)
-    return len(words) > 1 and not is_live and not has_placeholder
+    asks_the_service = words[:1] == ["explain"] and not any(".jsonl" in word for word in words)
+    return len(words) > 1 and not (is_live or has_placeholder or asks_the_service)
 
 
 def make_stand_in(path, option):

@@ -121,7 +121,7 @@ def test_the_fast_path_reads_as_the_general_reader_does(monkeypatch):
             "limit of 256 labels",
         ),
         ('{"password": "hunter2"}', "no known format"),
-        ("[" * 5000, "nested"),
+        ("[" * 50_000, "nested"),
         ("b{x=} 2", "labels must be"),
         ("hello", "not JSON"),
     ],

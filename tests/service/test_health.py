@@ -7,6 +7,8 @@ import urllib.request
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from starlette.responses import Response
+from starlette.routing import Route
 
 from rigs.process import fetch
 from stallwatch.destinations.journal import Journal
@@ -19,7 +21,7 @@ from stallwatch.service import health, server
 from stallwatch.service.sources import LiveSources
 from tests.support.product import HURRIED, busy_queue, depth, messages
 
-ROUTES = [server.page("/", lambda: b"here"), server.page("/broken", lambda: 1 / 0)]
+ROUTES = [Route("/", lambda _: Response(b"here")), Route("/broken", lambda _: 1 / 0)]
 
 
 def test_a_service_shows_its_health_numbers_and_incidents_and_logs_json(tmp_path, service):
@@ -54,7 +56,7 @@ def test_healthy_means_that_ticks_advance_and_ready_that_they_are_recent(monkeyp
     def after(seconds, clock):
         moment[0] += seconds
         watched.take(MicroBatch([], clock), [])
-        return [route.endpoint(None).status_code for route in watched.routes()[1:3]]
+        return [route.endpoint(None).status_code for route in watched.routes(None, None)[1:3]]
 
     moment, now = [0], time.time()
     monkeypatch.setattr(health.time, "monotonic", lambda: moment[0])

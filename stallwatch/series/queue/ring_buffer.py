@@ -59,8 +59,8 @@ class RingBuffer(History, gc=False):
         if not self.rows or first:
             return frames
         rows = self.array
-        first, last = rows[:, END].searchsorted((after, until), "right")
-        return [*map(_frame, rows[first:last].tolist()), *frames]
+        start, stop = rows[:, END].searchsorted((after, until), "right")
+        return [*map(_frame, rows[start:stop].tolist()), *frames]
 
     def compress(self, until: float, forget_until: float) -> None:
         """Moves the frames that have ended by then to the array. They must have no kinds."""
