@@ -207,3 +207,21 @@ def test_overload_that_turns_into_a_stop_is_one_incident_whose_cause_changes():
     messages = incidents(sqs(run))
     assert len({message.id for message in messages}) == 1
     assert list(dict.fromkeys(m.cause for m in messages)) == ["under_capacity", "consumers_stopped"]
+
+
+@pytest.mark.parametrize(("returns", "cause"), [(True, "slow_jobs"), (False, "workers_stuck")])
+def test_a_retry_at_the_back_of_a_growing_queue_is_no_job_that_hangs(returns, cause):
+    """From minute 120, 50 of each minute's 150 jobs finish. One from minute 122 stays behind."""
+    queue, records = Subject("sqs", "acct/eu", "mail"), []
+    for minute in range(170):
+        slow_for, at = max(0, minute - 120), minute * MINUTE
+        # Its turn comes in minute 129. It goes to the back, and is done in minute 147.
+        since = 122 if minute >= 123 and (minute < 147 or not returns) else minute - slow_for / 1.5
+        done = 50 if slow_for else 150 + minute % 3
+        counts = {"arrived": 150 + minute % 3, "started": done, "succeeded": done}
+        levels = {"waiting": 100 * slow_for, "running": 10 if slow_for else 5}
+        records += [sample(queue, at, name, n, Form.COUNT) for name, n in counts.items()]
+        records += [sample(queue, at, name, n) for name, n in levels.items()]
+        records.append(sample(queue, at, "oldest_age", (minute - since) * MINUTE))
+    assert incidents(records)[-1].cause == cause
+    assert returns == all(message.cause == "slow_jobs" for message in incidents(records))
