@@ -17,7 +17,7 @@ from stallwatch.intake.spool import Spool
 from stallwatch.replay.replay import replay_spool
 from stallwatch.replay.report import ReportFile
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.records import Batch, JobEvent, Record, Sample, Subject
+from stallwatch.schemas.records import Batch, JobEvent, Record, Sample, Subject, records_of
 from stallwatch.schemas.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,9 @@ def moved(batches: list[Batch], cluster: str, start: float) -> Iterator[Batch]:
         return record
 
     for batch in batches:
-        yield Batch(list(map(move, batch.records)), batch.arrived and batch.arrived + shift)
+        yield Batch(
+            list(map(move, records_of(batch.records))), batch.arrived and batch.arrived + shift
+        )
 
 
 def show(as_json: bool, report: Path | None) -> None:

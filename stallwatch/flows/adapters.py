@@ -15,7 +15,7 @@ from stallwatch.flows.observer import Observer, RemoteObserver
 from stallwatch.flows.steps import Correlate, Detect, KeyBySubject
 from stallwatch.schemas import plugin_errors
 from stallwatch.schemas.micro_batch import MicroBatch
-from stallwatch.schemas.records import Record
+from stallwatch.schemas.records import Element
 from stallwatch.schemas.settings import Settings
 
 IDLE_NAP, AT_ONCE = timedelta(milliseconds=50), datetime.fromtimestamp(0, UTC)
@@ -38,7 +38,7 @@ class Process:
         self.on_connected: Callable[[], None] = lambda: None
         self._key_by_subject = KeyBySubject()
 
-    def key_by_subject(self, batch: MicroBatch[Record]) -> list[Keyed]:
+    def key_by_subject(self, batch: MicroBatch[Element]) -> list[Keyed]:
         parts = self._key_by_subject.split(batch)
         return [self.exchange.send(shard_key(part.shard), part) for part in parts]
 

@@ -15,7 +15,7 @@ from stallwatch.flows.steps import STATE_NAMES
 from stallwatch.intake.live import BatchSource
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch
-from stallwatch.schemas.records import Record
+from stallwatch.schemas.records import Element, records_in
 
 INTAKE = "intake"
 STORE_KEYS = sorted([INTAKE, *STATE_NAMES])
@@ -28,7 +28,7 @@ LONGEST_UNSAVED = 300.0
 
 StoreItem = tuple[str, bytes | None]
 """Bytes go into the checkpoint store under the key, and None asks what it holds there."""
-Items = list[MicroBatch[Record] | StoreItem]
+Items = list[MicroBatch[Element] | StoreItem]
 
 
 class CheckpointCoordinator:
@@ -101,8 +101,8 @@ class CheckpointCoordinator:
             self._control.checkpoint_requests.get()(states)
         yield [*states.items()]
 
-    def _send(self, batch: MicroBatch[Record]) -> Items:
-        self._in_flight.append(sum(len(records) for _, records in batch.ticks))
+    def _send(self, batch: MicroBatch[Element]) -> Items:
+        self._in_flight.append(records_in(batch.items()))
         return [batch]
 
     def _has_room(self) -> bool:

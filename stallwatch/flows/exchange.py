@@ -1,25 +1,23 @@
 """Batches on their way between processes: typed msgpack, signed and numbered."""
 
 import hmac
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any
 
-from msgspec import Struct, ValidationError, convert, msgpack
+from msgspec import Struct, ValidationError, msgpack
 from msgspec.structs import replace
 
-from stallwatch.intake.packing import Name, Packer, unpack
+from stallwatch.intake.packing import pack, unpack
 from stallwatch.intake.segments import with_typed_policies
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import MicroBatch
-from stallwatch.schemas.records import Record, Series, Subject
 
 CORRELATOR, PUBLISHER = "correlator", "publisher"
 Item = MicroBatch[Any] | bytes
 
 _SIGNATURE_BYTES = 32
-_NAMES_KEPT = 100_000  # for each shard, so that series which come and go cannot fill memory
 
 
 class _Message(Struct, array_like=True):
@@ -28,8 +26,6 @@ class _Message(Struct, array_like=True):
     number: int  # of those with this key and shard, so that none is replayed or left out
     batch: bytes
     records: bytes = b""  # the ticks of a batch of records, packed
-    known: int = 0  # how many of the names that were sent before still hold
-    names: list[Any] = []
 
 
 def shard_key(shard: int) -> str:
@@ -45,8 +41,6 @@ class Exchange:
         self._secret = secret
         self._local: set[str] = set()
         self._sent, self._received = Counter[tuple[str, int]](), Counter[tuple[str, int]]()
-        self._packers = defaultdict[int, Packer](Packer)
-        self._names = defaultdict[int, list[Name]](list)
 
     def send(self, key: str, batch: MicroBatch[Any]) -> tuple[str, Item]:
         if self._secret is None or key in self._local:
@@ -54,8 +48,7 @@ class Exchange:
         self._sent[key, batch.shard] += 1
         message = _Message(key, batch.shard, self._sent[key, batch.shard], b"")
         if key not in (CORRELATOR, PUBLISHER):
-            self._pack(batch, message)
-            batch = replace(batch, ticks=[])
+            message.records, batch = pack(batch.ticks), replace(batch, ticks=[])
         message.batch = msgpack.encode(batch)
         body = msgpack.encode(message)
         return key, self._signature(body) + body
@@ -89,18 +82,8 @@ class Exchange:
             return _typed(msgpack.decode(message.batch, type=MicroBatch[Incident]))
         batch: MicroBatch[Any] = msgpack.decode(message.batch, type=MicroBatch[Report])
         if message.key != CORRELATOR:
-            names = self._names[message.shard]
-            names[message.known :] = _typed_names(message.names)
-            batch.ticks = unpack(message.records, names)
+            batch.ticks = unpack(message.records)
         return _typed(batch)
-
-    def _pack(self, batch: MicroBatch[Record], message: _Message) -> None:
-        if len(self._packers[batch.shard]) > _NAMES_KEPT:
-            del self._packers[batch.shard]
-        packer = self._packers[batch.shard]
-        message.known = len(packer.names)
-        message.records = packer.pack(batch.ticks)
-        message.names = packer.names[message.known :]
 
 
 def _typed(batch: MicroBatch[Any]) -> MicroBatch[Any]:
@@ -108,17 +91,3 @@ def _typed(batch: MicroBatch[Any]) -> MicroBatch[Any]:
     for checkpoint in filter(None, (batch.restore, batch.save)):
         checkpoint.settings = with_typed_policies(checkpoint.settings)
     return batch
-
-
-def _typed_names(plain: list[Any]) -> list[Name]:
-    """A subject's series share one object for it, which is smaller and quicker to look up."""
-    names: list[Name] = []
-    subjects: dict[Subject, Subject] = {}
-    for each in plain:
-        if isinstance(each, list):
-            series = convert(each, Series)
-            subject = subjects.setdefault(series.subject, series.subject)
-            names.append(replace(series, subject=subject))
-        else:
-            names.append(convert(each, Subject))
-    return names

@@ -8,7 +8,7 @@ from stallwatch.flows.steps import Correlate, Detect, KeyBySubject
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import MicroBatch
-from stallwatch.schemas.records import Record
+from stallwatch.schemas.records import Element
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import SHARDS
 
@@ -23,7 +23,7 @@ class LocalFlow:
         self._detect = [Detect(settings) for _ in range(SHARDS)]
         self._correlate = Correlate(settings)
 
-    def take(self, batch: MicroBatch[Record]) -> None:
+    def take(self, batch: MicroBatch[Element]) -> None:
         if start := batch.restore:
             settings = replace(self._settings, time=start.settings.time)
             batch = replace(batch, restore=replace(start, settings=settings))

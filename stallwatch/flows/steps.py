@@ -11,7 +11,7 @@ from stallwatch.incidents.correlator import Correlator, merge_snapshots
 from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch, Ticks
-from stallwatch.schemas.records import ACTIONS, Record, Sample, Subject
+from stallwatch.schemas.records import ACTIONS, Element, Sample, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards import migration
 from stallwatch.shards.guard import Guard
@@ -37,13 +37,13 @@ class KeyBySubject:
     def __init__(self) -> None:
         self._routes: dict[Subject, int] = {}
 
-    def split(self, batch: MicroBatch[Record]) -> list[MicroBatch[Record]]:
+    def split(self, batch: MicroBatch[Element]) -> list[MicroBatch[Element]]:
         routes = self._routes
         if len(routes) > _ROUTES_KEPT:
             routes.clear()
-        ticks: list[Ticks[Record]] = [[] for _ in range(NO_SHARD + 1)]
+        ticks: list[Ticks[Element]] = [[] for _ in range(NO_SHARD + 1)]
         for tick, records in batch.ticks:
-            by_shard: dict[int, list[Record]] = defaultdict(list)
+            by_shard: dict[int, list[Element]] = defaultdict(list)
             for record in records:
                 subject = record.series.subject if type(record) is Sample else record.subject
                 if (shard := routes.get(subject)) is None:
@@ -68,7 +68,7 @@ class Detect:
     def __init__(self, settings: Settings, listener: StepListener | None = None) -> None:
         self._shard, self._listener = Shard(settings, None, listener), listener
 
-    def process(self, batch: MicroBatch[Record]) -> MicroBatch[Report]:
+    def process(self, batch: MicroBatch[Element]) -> MicroBatch[Report]:
         name = _SHARD_STATES[batch.shard]
         if batch.restore:
             self._shard = restored_shard(batch.restore, batch.shard, self._listener)

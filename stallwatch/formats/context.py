@@ -30,6 +30,7 @@ from stallwatch.schemas.records import (
     Sample,
     Subject,
     System,
+    records_of,
 )
 from stallwatch.schemas.vocabulary import Queue
 
@@ -42,9 +43,11 @@ class NameCache(dict[Hashable, Named]):
         self._room = Room()
 
     def make_room(self) -> None:
-        series = (named.series for named in self.values())
-        if len(self) >= self._room.size and not self._room.grows_for(series):
-            self.clear()
+        if len(self) >= self._room.size:
+            series = [named.series for named in self.values()]
+            subjects = len({each.subject for each in series})
+            if not self._room.grows_for(list(map(hash, series)), subjects):
+                self.clear()
 
 
 class Context:
@@ -55,7 +58,6 @@ class Context:
         self.mapper = Mapper(settings)
         self.times = Times(zone_named(settings.timezone))
         self.named = NameCache()
-        self.by_prefix = NameCache()  # for the fast path
         self.subjects: dict[Hashable, Subject] = {}
         self.jobs = JobMemory()
         self.open_jobs: dict[Hashable, JobEvent] = {}  # where later events leave things out
@@ -193,7 +195,7 @@ class Context:
 
     def take(self) -> list[Record]:
         if self._batches:
-            return [record for batch in self.take_batches() for record in batch.records]
+            return records_of(record for batch in self.take_batches() for record in batch.records)
         records, self.out = self.out, []
         return records
 

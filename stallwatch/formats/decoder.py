@@ -1,11 +1,12 @@
 """Bytes in any known format to records."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 from stallwatch.formats.collectors import cloudwatch, prometheus_query
 from stallwatch.formats.context import Context, Json
 from stallwatch.formats.framing import fast_path
+from stallwatch.formats.framing.bulk import BulkReader
 from stallwatch.formats.framing.compression import CHUNK
 from stallwatch.formats.framing.files import read_file, read_lines, stem_of
 from stallwatch.formats.framing.messages import FIREHOSE, read_message
@@ -14,6 +15,7 @@ from stallwatch.formats.limits import MALFORMED, why
 from stallwatch.formats.mapping.mapper import Named
 from stallwatch.formats.mapping.watchlist import may_be_listed
 from stallwatch.formats.tally import Tally
+from stallwatch.schemas.columns import Columns, Floats
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.records import Batch, Record
@@ -24,9 +26,14 @@ Point = tuple[float, float]  # a time and a value
 class Decoder:
     """Reads one thing at a time: threads, and files that are read in turns, each need their own."""
 
-    def __init__(self, settings: Input, tally: Tally) -> None:
+    def __init__(self, settings: Input, tally: Tally, in_bulk: bool = False) -> None:
+        """`in_bulk`, it gives most samples as columns, and may leave out what nothing watches."""
         self.tally = tally
         self._context = Context(settings, tally)
+        self._bulk = BulkReader(self._context) if in_bulk else None
+
+    def with_settings(self, settings: Input) -> "Decoder":
+        return Decoder(settings, self.tally, self._bulk is not None)
 
     def understands(self, name: str) -> bool:
         """Whether a table row explains this collector's name, or the settings pick it."""
@@ -49,23 +56,28 @@ class Decoder:
             context.reject(why(error))
         return context.take()
 
+    def columns(self, values: list[bytes], arrived: Floats) -> tuple[list[Columns], Sequence[int]]:
+        """What can be read of these messages in bulk, and the places of the rest."""
+        self._context.begin("", 0.0)
+        return self._bulk.read(values, arrived) if self._bulk else ([], range(len(values)))
+
     def messages(self, values: list[bytes], alone: Callable[[int], list[Record]]) -> list[Record]:
         """Many at once, which is quicker. `alone` reads the nth, where that takes `message`."""
         context, records = self._context, list[Record]()
         context.begin("", 0.0)
-        for index, _ in fast_path.read_lines(values, context):
+        for index, _ in fast_path.read_lines(enumerate(values), context):
             records += context.take()
             records += alone(index)
         return records + context.take()
 
     def file(self, stream: BinaryIO, name: str, modified: float) -> Iterator[Batch]:
         """A file's records in its own order. UserError if it cannot be read as a whole."""
-        return self._whole(read_file(stream, self._context), name, modified)
+        return self._whole(read_file(stream, self._context, self._bulk), name, modified)
 
     def lines(self, stream: BinaryIO, name: str, modified: float) -> Iterator[Batch]:
         """The same for some whole lines out of a file of JSON lines."""
         chunks = iter(lambda: stream.read(CHUNK), b"")
-        return self._whole(read_lines(chunks, self._context), name, modified)
+        return self._whole(read_lines(chunks, self._context, self._bulk), name, modified)
 
     def _whole(self, batches: Iterator[Batch], name: str, modified: float) -> Iterator[Batch]:
         context = self._context

@@ -1,9 +1,8 @@
 """How many series a cache may hold."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from stallwatch.formats.limits import MAX_SERIES_CACHED
-from stallwatch.schemas.records import Series
 
 AT_FIRST = 20_000
 SERIES_A_SUBJECT = 64  # more than a queue has at any one time
@@ -20,12 +19,11 @@ class Room:
         self.size = AT_FIRST
         self._forgotten: set[int] = set()
 
-    def grows_for(self, cached: Iterable[Series]) -> bool:
-        """Ask when it is full. If it does not grow, the caller forgets these series."""
-        series = list(cached)
-        sample = {key for key in map(hash, series) if key % SAMPLED == 0}
+    def grows_for(self, hashes: Collection[int], subjects: int) -> bool:
+        """Ask when it is full, of the series in it. If it does not grow, they are forgotten."""
+        sample = {key for key in hashes if key % SAMPLED == 0}
         came_back = len(sample & self._forgotten) > len(sample) / 4
-        is_fleet = len({each.subject for each in series}) * SERIES_A_SUBJECT > len(series)
+        is_fleet = subjects * SERIES_A_SUBJECT > len(hashes)
         if (came_back or is_fleet) and self.size < MAX_SERIES_CACHED:
             self.size = min(2 * self.size, MAX_SERIES_CACHED)
             return True

@@ -11,7 +11,7 @@ from msgspec import msgpack
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.micro_batch import Ticks
 from stallwatch.schemas.policy import DAY
-from stallwatch.schemas.records import Action, ActionKind, Peak, Record
+from stallwatch.schemas.records import Action, ActionKind, Element, Peak
 
 KEPT = 90 * DAY  # after its end. What is taught is kept until it is undone.
 PEAKS_KEPT = 20_000  # incidents, as in the journal
@@ -86,7 +86,7 @@ class ActionLog:
         with self._lock:
             self._waiting = [each for each in self._actions.values() if self.arrival(each) > clock]
 
-    def join(self, ticks: Ticks[Record], clock: float) -> Ticks[Record]:
+    def join(self, ticks: Ticks[Element], clock: float) -> Ticks[Element]:
         """Adds what waits to the ticks that this clock has just closed."""
         if not self._waiting:
             return ticks

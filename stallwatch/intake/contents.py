@@ -1,22 +1,34 @@
 """What one finite source is about, and when."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import groupby
-from math import ceil
+from math import ceil, inf
 from operator import attrgetter
 
+import numpy as np
 from msgspec import Struct
 
-from stallwatch.formats.room import Room
-from stallwatch.intake.packing import Name
+from stallwatch.intake.rows import add_rows
 from stallwatch.intake.span import Span
-from stallwatch.intake.ticks import not_from_the_future, tick_of
+from stallwatch.intake.ticks import not_from_the_future, ticks_of
+from stallwatch.schemas.columns import Columns
 from stallwatch.schemas.policy import HOUR
-from stallwatch.schemas.records import ACTIONS, Batch, Record, Sample, Series, Subject, System
+from stallwatch.schemas.records import (
+    ACTIONS,
+    Batch,
+    Element,
+    Sample,
+    Subject,
+    System,
+    records_in,
+)
 from stallwatch.schemas.vocabulary import Queue
 
+RUN = 100_000  # records that are sorted together; up to ten times that, if they have one time
 _OTHER = System.OTHER.value
 _HEARTBEATS = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT})  # they say that it was still being read
+Run = dict[float, list[Element]]
 
 
 class Contents(Struct):
@@ -38,63 +50,69 @@ class Contents(Struct):
 
 
 class TickAssigner:
-    """Sorts one source's records into ticks. Each series is looked at once, however often seen."""
+    """Sorts the records that anything watches into ticks, and a tick's samples into rows."""
 
     def __init__(self, tick: float) -> None:
         self.contents = Contents()
         self._tick = tick
-        self._room = Room()
-        self._seen: set[Name] = set()
-        self._unwatched: set[Name] = set()
-        self._heartbeats: set[Name] = set()
 
-    def assign(self, batch: Batch) -> dict[float, list[Record]]:
-        """The records that anything watches."""
-        records = batch.records
-        names = {r.series if type(r) is Sample else r.subject for r in records}
-        if len(self._seen) >= self._room.size:
-            self._make_room()
-        self._meet(names - self._seen)
-        if not names.isdisjoint(self._unwatched):
-            records = [
-                r for r in records if type(r) is not Sample or r.series.subject.system != _OTHER
-            ]
-        if batch.arrived is not None:
-            ticks = {tick_of(batch.arrived, self._tick): records} if records else {}
-        else:
-            ticks, length = defaultdict(list), self._tick
-            for ts, together in groupby(records, attrgetter("ts")):
-                ticks[ceil(ts / length) * length] += together  # tick_of, without the call
-        has_heartbeats = not names.isdisjoint(self._heartbeats)
+    def runs(self, batches: Iterable[Batch]) -> Iterator[Run]:
+        held, size, latest = list[Batch](), 0, inf
+        for batch in filter(attrgetter("size"), batches):
+            at = batch.columns[-1].times[-1] if batch.columns else batch.records[-1].ts
+            if size >= (10 * RUN if at == latest else RUN):
+                yield from self._sorted(held)
+                held, size = [], 0
+            held.append(batch)
+            size, latest = size + batch.size, at
+        yield from self._sorted(held)
+
+    def _sorted(self, batches: list[Batch]) -> Iterator[Run]:
+        stated, own = (
+            defaultdict[float, list[Element]](list),
+            defaultdict[float, list[Element]](list),
+        )
+        length = self._tick
+        for batch in batches:
+            if batch.arrived is not None:
+                stated[ceil(batch.arrived / length) * length] += batch.records
+                continue
+            for ts, together in groupby(batch.records, attrgetter("ts")):
+                own[ceil(ts / length) * length] += together  # tick_of, without the call
+        ticks = _in_rows(own)
+        columns = (each for batch in batches for each in batch.columns)
+        for _, parts in groupby(columns, attrgetter("numbering")):
+            whole = Columns.joined(list(parts))
+            whole.arrived = ticks_of(whole.times, length)
+            add_rows(ticks, whole)
+        self._note(ticks, is_stated=False)
+        yield ticks
+        self._note(ticks := _in_rows(stated), is_stated=True)
+        for tick, elements in ticks.items():
+            if len(sound := not_from_the_future(elements, tick)) < len(elements):
+                self.contents.from_the_future += records_in(elements) - records_in(sound)
+                ticks[tick] = sound
+        yield ticks
+
+    def _note(self, ticks: Run, is_stated: bool) -> None:
         for _, same_hour in groupby(sorted(ticks), lambda tick: tick // HOUR):
             ends = list(same_hour)
-            own = [ticks[end] for end in ends]
-            confirmed = has_heartbeats and any(map(self._has_heartbeat, own))
-            size = sum(map(len, own))
-            self.contents.note(Span(ends[0], ends[-1], size, batch.arrived is not None, confirmed))
-        for tick in ticks if batch.arrived is not None else ():
-            ticks[tick] = not_from_the_future(records, tick)
-            self.contents.from_the_future += len(records) - len(ticks[tick])
-        return ticks
+            elements = [element for end in ends for element in ticks[end]]
+            self.contents.subjects |= set(map(attrgetter("subject"), elements)) - {ACTIONS}
+            signals = (each.series.signal for each in elements if type(each) is Sample)
+            confirmed = not _HEARTBEATS.isdisjoint(signals)
+            self.contents.note(Span(ends[0], ends[-1], records_in(elements), is_stated, confirmed))
 
-    def _make_room(self) -> None:
-        if not self._room.grows_for(name for name in self._seen if isinstance(name, Series)):
-            self._seen.clear()
-            self._unwatched.clear()
 
-    def _meet(self, names: set[Name]) -> None:
-        self._seen |= names
-        for name in names:
-            if not isinstance(name, Series):
-                self.contents.subjects |= {name} - {ACTIONS}
-            elif name.subject.system == _OTHER:
-                self._unwatched.add(name)
-            else:
-                self.contents.subjects.add(name.subject)
-                if name.signal in _HEARTBEATS:
-                    self._heartbeats.add(name)
-
-    def _has_heartbeat(self, records: list[Record]) -> bool:
-        return any(
-            type(record) is Sample and record.series in self._heartbeats for record in records
-        )
+def _in_rows(by_tick: Run) -> Run:
+    ticks: Run = {}
+    samples, counts = list[Sample](), list[int]()
+    for tick, records in by_tick.items():
+        watched = [r for r in records if type(r) is Sample and r.series.subject.system != _OTHER]
+        if len(watched) < len(records) and (rest := [r for r in records if type(r) is not Sample]):
+            ticks[tick] = rest
+        samples += watched
+        counts.append(len(watched))
+    if samples:
+        add_rows(ticks, Columns.of(samples, np.repeat(list(by_tick), counts)))
+    return ticks

@@ -14,7 +14,6 @@ from stallwatch.schemas.records import (
     Batch,
     Form,
     Freeze,
-    Record,
     Sample,
     Series,
     Subject,
@@ -44,10 +43,12 @@ class FeedState(Struct):
     frozen_at: float = 0
     thaw_at: float = math.inf  # its subjects are frozen until its clock gets here
 
-    def note(self, records: list[Record], arrived: float) -> None:
+    def note(self, batch: Batch, arrived: float) -> None:
         if arrived // DAY > self.latest // DAY:
             self.subjects = {s: at for s, at in self.subjects.items() if at > arrived - FORGOTTEN}
-        about = [r.series.subject if type(r) is Sample else r.subject for r in records]  # quicker
+        about = [r.series.subject if type(r) is Sample else r.subject for r in batch.records]
+        for columns in batch.columns:
+            about += columns.about()
         if len(self.subjects) >= MOST_REMEMBERED:
             about = [subject for subject in about if subject in self.subjects]
         self.subjects |= dict.fromkeys(about, arrived)
@@ -84,7 +85,7 @@ class Feeds:
             fresh = feed.read() if feed.clock <= horizon or feed.problem else []
             batches += self._bridge_gap(feed, state, now)
             for batch in fresh:
-                state.note(batch.records, batch.arrived or now)
+                state.note(batch, batch.arrived or now)
             batches += fresh
             batches += self._check(feed, state, now)
         batches += self._retire(now)

@@ -18,7 +18,7 @@ from backports import zstd
 from msgspec import Struct, msgpack
 
 from stallwatch.schemas.errors import UserError
-from stallwatch.schemas.records import Batch, Record
+from stallwatch.schemas.records import Batch, Record, records_of
 from stallwatch.sources.feed import Feed
 
 COMMITTED_AFTER = 30.0  # seconds: several of Bytewax's epochs, at whose end it saves a checkpoint
@@ -130,7 +130,7 @@ class LoggedFeed:
 
     def _append(self, batches: list[Batch]) -> None:
         entries = [
-            Entry(arrived, [record for batch in same for record in batch.records])
+            Entry(arrived, records_of(record for batch in same for record in batch.records))
             for arrived, same in groupby(batches, attrgetter("arrived"))
         ]
         entries[0].after_gap, self._after_gap = self._after_gap, False

@@ -12,7 +12,7 @@ from stallwatch.intake.feeds import Feeds, FeedState
 from stallwatch.intake.input_log import InputLog, LoggedFeed
 from stallwatch.intake.ticks import TickBuffer
 from stallwatch.schemas.micro_batch import MicroBatch
-from stallwatch.schemas.records import Record, Subject
+from stallwatch.schemas.records import Element, Record, Subject
 from stallwatch.schemas.settings import Settings, Time
 from stallwatch.sources.feed import Feed
 
@@ -24,7 +24,7 @@ class BatchSource(Protocol):
 
     def open(self, saved: bytes | None) -> None: ...
 
-    def next(self) -> MicroBatch[Record] | None: ...
+    def next(self) -> MicroBatch[Element] | None: ...
 
     def snapshot(self) -> bytes: ...
 
@@ -73,7 +73,7 @@ class Intake:
         self._feeds = Feeds(feeds, self._settings, self._now, state.feeds, state.clock)
         self.cut_off = self._feeds.cut_off
 
-    def next(self) -> MicroBatch[Record] | None:
+    def next(self) -> MicroBatch[Element] | None:
         if policies := self.new_policies():
             return MicroBatch([], -math.inf, policies=policies)
         batches = self._feeds.read()

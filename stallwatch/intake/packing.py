@@ -1,88 +1,87 @@
-"""Ticks of records as bytes, for a temporary file or another process.
+"""Ticks of rows and records as bytes, for a temporary file or another process.
 
-Series and subjects go by number, which is smaller and far quicker to read. Series that
-never come back, as those named after pods, are spelled out instead.
+Subjects and names are spelled out once, and then go by number.
 """
 
-from collections.abc import Iterator
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from msgspec import msgpack
 
-from stallwatch.formats.room import AT_FIRST, Room
+from stallwatch.schemas.columns import Numbered
 from stallwatch.schemas.micro_batch import Ticks
-from stallwatch.schemas.records import JobEvent, Record, Sample, Series, Subject
+from stallwatch.schemas.records import (
+    Element,
+    JobEvent,
+    Name,
+    Record,
+    Row,
+    Sample,
+    Series,
+    Subject,
+    name_of,
+)
+from stallwatch.shards.shard import MOST_SUBJECTS
 
-Name = Series | Subject
-_Ends = list[tuple[float, int, int, int]]
-_Packed = tuple[_Ends, Any, Any, Any, Any, list[Record], list[Series]]
-_decode = msgpack.Decoder(_Packed).decode
-
-
-class Packer(dict[Name, int]):
-    def __init__(self) -> None:
-        self.names: list[Name] = []  # by number, as `unpack` needs them
-        self._room = Room()
-        self._unnumbered: set[Series] = set()  # of late, for want of room
-
-    def __missing__(self, name: Name) -> int:
-        number = self[name] = len(self.names)
-        self.names.append(name)
-        return number
-
-    def _numbers(self, series: list[Series]) -> tuple[list[int], list[Series]]:
-        """Those that are spelled out count down from -1."""
-        if len(self) < self._room.size:
-            return list(map(self.__getitem__, series)), []
-        spelled: dict[Series, int] = {}
-        numbers = [
-            self[each] if each in self else spelled.setdefault(each, ~len(spelled))
-            for each in series
-        ]
-        self._unnumbered.update(spelled)
-        if len(self._unnumbered) >= AT_FIRST:
-            self._room.grows_for(self._unnumbered)
-            self._unnumbered.clear()
-        return numbers, list(spelled)
-
-    def pack(self, ticks: Ticks[Record]) -> bytes:
-        samples: list[Sample] = []
-        events: list[JobEvent] = []
-        others: list[Record] = []
-        ends = []  # of each tick, in each of those
-        for tick, records in ticks:
-            for record in records:
-                if type(record) is Sample:
-                    samples.append(record)
-                elif type(record) is JobEvent:
-                    events.append(record)
-                else:
-                    others.append(record)
-            ends.append((tick, len(samples), len(events), len(others)))
-        times, values = [each.ts for each in samples], [each.value for each in samples]
-        numbers, spelled = self._numbers([each.series for each in samples])
-        rows = [
-            (e.ts, self[e.subject], e.job, e.event, e.kind, e.worker, e.attempt, e.error, e.run_at)
-            for e in events
-        ]
-        return msgpack.encode((ends, times, numbers, values, rows, others, spelled))
+_Ends = list[tuple[float, int, int, int, int]]
+_Spelled = tuple[list[bytes], list[bytes], list[list[int]], list[tuple[int, int]]]
+_decode = msgpack.Decoder(tuple[_Ends, _Spelled, Any, Any, Any, list[Record]]).decode
+_encode = msgpack.Encoder().encode
+# The object that was made before is quicker to compare, as well as to get.
+_subject = lru_cache(MOST_SUBJECTS)(msgpack.Decoder(Subject).decode)
+_name = lru_cache(20_000)(msgpack.Decoder(Name).decode)
+_of_event = attrgetter(*(name for name in JobEvent.__struct_fields__ if name != "subject"))
 
 
-def unpack(packed: bytes, names: list[Any]) -> Ticks[Record]:
-    ends, times, numbers, values, rows, others, spelled = _decode(packed)
-    if spelled:
-        series: Iterator[Series] = (names[n] if n >= 0 else spelled[~n] for n in numbers)
-    else:
-        series = map(names.__getitem__, numbers)
-    samples: list[Record] = list(map(Sample, times, series, values))
-    events: list[Record] = []
-    if rows:
-        times, numbers, *fields = zip(*rows, strict=True)
-        events += map(JobEvent, times, map(names.__getitem__, numbers), *fields)
+def pack(ticks: Ticks[Element]) -> bytes:
+    rows: list[Row] = []
+    samples: list[Sample] = []
+    events: list[JobEvent] = []
+    others: list[Element] = []
+    ends = []  # of each tick, in each of those
+    for tick, elements in ticks:
+        for element in elements:
+            if type(element) is Row:
+                rows.append(element)
+            elif type(element) is JobEvent:
+                events.append(element)
+            elif type(element) is Sample:
+                samples.append(element)
+            else:
+                others.append(element)
+        ends.append((tick, len(rows), len(samples), len(events), len(others)))
+    subjects, series = Numbered[Subject](), Numbered[Series]()
+    headers = {id(row.names): row.names for row in rows}  # far quicker than to hash them
+    places = {key: place for place, key in enumerate(headers)}
+    fields = (
+        [(r.ts, subjects[r.subject], places[id(r.names)], r.values) for r in rows],
+        [(s.ts, series[s.series], s.value) for s in samples],
+        [(subjects[event.subject], *_of_event(event)) for event in events],
+    )
+    names = Numbered[Name]()
+    numbered = (
+        [list(map(names.__getitem__, header)) for header in headers.values()],
+        [(subjects[each.subject], names[name_of(each)]) for each in series],
+    )
+    spelled = (list(map(_encode, subjects)), list(map(_encode, names)), *numbered)
+    return _encode((ends, spelled, *fields, others))
+
+
+def unpack(packed: bytes) -> Ticks[Element]:
+    ends, spelled, rows, samples, events, others = _decode(packed)
+    subjects, names = list(map(_subject, spelled[0])), list(map(_name, spelled[1]))
+    headers = [tuple(map(names.__getitem__, header)) for header in spelled[2]]
+    series = [Series(subjects[subject], *names[name]) for subject, name in spelled[3]]
+    rows = [Row(ts, subjects[of], headers[header], values) for ts, of, header, values in rows]
+    samples = [Sample(ts, series[number], value) for ts, number, value in samples]
+    if events:
+        numbers, times, *fields = zip(*events, strict=True)
+        events = list(map(JobEvent, times, map(subjects.__getitem__, numbers), *fields))
     ticks = []
-    sample = event = other = 0
-    for tick, last_sample, last_event, last_other in ends:
-        records = samples[sample:last_sample] + events[event:last_event] + others[other:last_other]
-        ticks.append((tick, records))
-        sample, event, other = last_sample, last_event, last_other
+    row = sample = event = other = 0
+    for tick, *last in ends:
+        elements = rows[row : last[0]] + samples[sample : last[1]] + events[event : last[2]]
+        ticks.append((tick, elements + others[other : last[3]]))
+        row, sample, event, other = last
     return ticks

@@ -12,6 +12,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from io import BytesIO
+from itertools import takewhile
 from pathlib import Path
 from threading import Thread
 from typing import NamedTuple
@@ -21,12 +22,10 @@ from stallwatch.formats.framing.compression import CHUNK
 from stallwatch.formats.framing.files import is_json_lines
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.contents import Contents, TickAssigner
-from stallwatch.intake.packing import Name, Packer
-from stallwatch.intake.spill_file import MOST_IN_MEMORY, Page, pages_of
+from stallwatch.intake.spill_file import Page, pages_of
 from stallwatch.intake.spool import Spool
 from stallwatch.io.urls import is_path
 from stallwatch.schemas.errors import UserError
-from stallwatch.schemas.records import Record
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.files.source import STDIN, files_in, lines_in, newer
 
@@ -39,8 +38,6 @@ class Part(NamedTuple):
 
 
 class Done(NamedTuple):
-    reader: int
-    names: list[Name]
     pages: list[Page]
     contents: Contents
     tally: Tally
@@ -69,7 +66,7 @@ def read_together(
         parts = [part for path in paths for part in _parts(path)]
         with closing(_done(parts, settings, since)) as results:
             for part, done in results:
-                spool.sorted.put_packed(done.reader, done.names, done.pages)
+                spool.sorted.put_packed(done.pages)
                 contents[part.path].join(done.contents)
                 total.join(done.tally, lines[part.path])
                 lines[part.path] += done.lines
@@ -119,34 +116,21 @@ def _done(
 class _Reader:
     def __init__(self, settings: Settings, since: float | None) -> None:
         self._tick, self._since = settings.time.tick, since
-        self._decoder, self._packer = Decoder(settings.input, Tally()), Packer()
-        self._path, self._assigner = "", TickAssigner(self._tick)
+        self._decoder = Decoder(settings.input, Tally(), in_bulk=True)
 
     def read(self, part: Part) -> Done:
-        if part.path != self._path:
-            self._path, self._assigner = part.path, TickAssigner(self._tick)
-        decoder, known, pages = self._decoder, len(self._packer.names), list[Page]()
-        ticks, size = defaultdict[float, list[Record]](list), 0
+        decoder, assigner = self._decoder, TickAssigner(self._tick)
         with Path(part.path).open("rb") as file:
             modified = os.fstat(file.fileno()).st_mtime
             if part.lines is None:
                 batches = decoder.file(file, part.path, modified)
             else:
                 batches = decoder.lines(BytesIO(lines_in(file, part.lines)), part.path, modified)
-            for batch in newer(batches, self._since):
-                if not decoder.needs_no_past:
-                    break
-                for tick, records in self._assigner.assign(batch).items():
-                    ticks[tick] += records
-                if (size := size + len(batch.records)) > MOST_IN_MEMORY:
-                    pages += pages_of(ticks, self._packer)
-                    ticks, size = defaultdict(list), 0
+            alone = takewhile(lambda _: decoder.needs_no_past, newer(batches, self._since))
+            pages = [page for run in assigner.runs(alone) for page in pages_of(run)]
         if not decoder.needs_no_past:
             raise UserError("its lines do not stand alone")
-        pages += pages_of(ticks, self._packer)
-        contents, self._assigner.contents = self._assigner.contents, Contents()
-        names = self._packer.names[known:]
-        return Done(os.getpid(), names, pages, contents, decoder.tally.take(), decoder.line)
+        return Done(pages, assigner.contents, decoder.tally.take(), decoder.line)
 
 
 _reader: _Reader

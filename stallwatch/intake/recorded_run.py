@@ -19,7 +19,7 @@ from stallwatch.intake.spool import RECORDS_A_READ
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
 from stallwatch.schemas.micro_batch import MicroBatch, Ticks
-from stallwatch.schemas.records import ACTIONS, Record, Subject
+from stallwatch.schemas.records import ACTIONS, Element, Record, Subject
 from stallwatch.schemas.settings import Settings
 
 
@@ -40,12 +40,12 @@ class RecordedRun:
         self._instead = instead
         self._rounds = self._play(segments)
 
-    def next(self) -> MicroBatch[Record] | None:
+    def next(self) -> MicroBatch[Element] | None:
         batch = next(self._rounds, None)
         self.ended = batch is None
         return batch
 
-    def _play(self, segments: list[Segment]) -> Iterator[MicroBatch[Record]]:
+    def _play(self, segments: list[Segment]) -> Iterator[MicroBatch[Element]]:
         for done, segment in enumerate(segments):
             self.share_done = done / len(segments)
             start = segment.load()
@@ -54,7 +54,7 @@ class RecordedRun:
             # Under other policies, later checkpoints hold incidents that this replay never had.
             if not (self._instead and done):
                 yield MicroBatch([], -math.inf, restore=start)
-            ticks: Ticks[Record] = []
+            ticks: Ticks[Element] = []
             clock, records = -math.inf, 0
             for tick, arrivals in self._ticks(segment):
                 if self._instead and tick <= self.last:
@@ -62,7 +62,7 @@ class RecordedRun:
                 clock, records = tick, records + len(arrivals)
                 self.first, self.last = min(self.first, tick), max(self.last, tick)
                 self.subjects.update({record.subject for record in arrivals} - {ACTIONS})
-                ticks += [(tick, arrivals)] if arrivals else []
+                ticks += [(tick, [*arrivals])] if arrivals else []
                 if records >= RECORDS_A_READ:
                     yield MicroBatch(ticks, clock)
                     ticks, records = [], 0

@@ -12,7 +12,7 @@ from stallwatch.intake.recording import Recording
 from stallwatch.intake.segments import Segment, judging, next_segment, segments_in
 from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.records import Record, System
+from stallwatch.schemas.records import Element, System, records_of
 from stallwatch.schemas.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class RollingRecorder:
     def open(self, saved: bytes | None) -> None:
         self._intake.open(saved)
 
-    def next(self) -> MicroBatch[Record] | None:
+    def next(self) -> MicroBatch[Element] | None:
         if self._recording is None and time.monotonic() >= self._next_try:
             return MicroBatch([], self._intake.buffer.clock, save=self._begin_segment())
         batch = self._intake.next()
@@ -68,9 +68,10 @@ class RollingRecorder:
             return None
         return Checkpoint(segment.name, self._policies, self.publish_from)
 
-    def _write(self, batch: MicroBatch[Record], recording: Recording) -> None:
+    def _write(self, batch: MicroBatch[Element], recording: Recording) -> None:
         for tick, records in batch.ticks:
-            recording.write((r for r in records if r.subject.system != System.OTHER), tick)
+            watched = (each for each in records if each.subject.system != System.OTHER)
+            recording.write(records_of(watched), tick)
             recording.mark(clock=tick)
         if not batch.ticks or batch.ticks[-1][0] < batch.clock:
             recording.mark(clock=batch.clock)

@@ -8,7 +8,14 @@ from stallwatch.intake.span import Span, real_span
 from stallwatch.intake.spill_file import SpillFile
 from stallwatch.schemas.micro_batch import MicroBatch, Ticks
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.records import Batch, Freeze, Record, Subject, System
+from stallwatch.schemas.records import (
+    Batch,
+    Element,
+    Freeze,
+    Subject,
+    System,
+    records_in,
+)
 
 # Files that were cut at about the same moment differ by a collector's delay, and no more.
 EARLY_END = 10 * MINUTE
@@ -30,13 +37,13 @@ class Spool:
         self._spans: list[Span] = []
         self._files: list[tuple[set[Subject], list[float]]] = []
         self._endless: set[Subject] = set()
-        self._ticks: Iterator[tuple[float, list[Record]]] = iter(())
+        self._ticks: Iterator[tuple[float, list[Element]]] = iter(())
 
     def add(self, batches: Iterable[Batch], is_file: bool = True) -> int:
         """Takes in one source, and returns how many of its records anything watches."""
         assigner = TickAssigner(self._tick)
-        for batch in batches:
-            self.sorted.put(assigner.assign(batch).items())
+        for run in assigner.runs(batches):
+            self.sorted.put(run.items())
         self.admit(assigner.contents, is_file)
         return assigner.contents.records
 
@@ -77,12 +84,12 @@ class Spool:
                 ends |= {subject: max(end, ends.get(subject, end)) for subject in subjects}
         return ends
 
-    def next_ticks(self) -> Ticks[Record]:
+    def next_ticks(self) -> Ticks[Element]:
         ticks, enough = [], self.played + RECORDS_A_READ
         for tick, records in self._ticks:
             ticks.append((tick, records))
             self.clock = tick
-            self.played += len(records)
+            self.played += records_in(records)
             if self.played >= enough:
                 return ticks
         self.clock = math.inf
@@ -114,7 +121,7 @@ class Playback:
     def open(self, saved: bytes | None) -> None:
         """A replay always starts at the beginning."""
 
-    def next(self) -> MicroBatch[Record] | None:
+    def next(self) -> MicroBatch[Element] | None:
         ticks = self._spool.next_ticks()
         self.ended = self._spool.clock == math.inf
         return MicroBatch(ticks, ticks[-1][0]) if ticks else None

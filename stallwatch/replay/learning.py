@@ -5,7 +5,7 @@ from stallwatch.intake.spool import Playback, Spool
 from stallwatch.replay.once import feed
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.policy import Policy
-from stallwatch.schemas.records import Record, Subject
+from stallwatch.schemas.records import Element, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue import habits
 from stallwatch.series.queue.past import QueuePast
@@ -20,7 +20,7 @@ def habits_in(spool: Spool, settings: Settings) -> dict[Subject, str]:
         if isinstance(state.history, QueuePast):
             queues[state.subject] = state.history, policy
 
-    def detect(batch: MicroBatch[Record]) -> None:
+    def detect(batch: MicroBatch[Element]) -> None:
         for part in key_by_subject.split(batch):
             shards[part.shard].process(part)
 

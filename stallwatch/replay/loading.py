@@ -49,13 +49,14 @@ def spooled(
 
     def shown(batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            count_in(len(batch.records))
+            count_in(batch.size)
             yield batch
 
     try:
         if may_fork and (read := read_together(sources, settings, tally, since, count_in)):
             return read
-        spool, decoder, records = Spool(settings.time.tick), Decoder(settings.input, tally), 0
+        spool, records = Spool(settings.time.tick), 0
+        decoder = Decoder(settings.input, tally, in_bulk=True)
         read_all(sources, settings, decoder, since, lambda b, file: spool.add(shown(b), file))
         return spool
     finally:

@@ -12,12 +12,12 @@ from stallwatch.replay.progress import Progress
 from stallwatch.replay.totals import reading_words, report_problems, span_words, subjects_words
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.micro_batch import MicroBatch
-from stallwatch.schemas.records import Record
+from stallwatch.schemas.records import Element
 from stallwatch.schemas.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Takers = Sequence[Callable[[MicroBatch[Record]], None]]
+Takers = Sequence[Callable[[MicroBatch[Element]], None]]
 
 
 def read_once(settings: Settings, since: float | None, takers: Takers) -> Past:

@@ -1,13 +1,17 @@
 """What every format is decoded into. Times are epoch seconds."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from typing import Literal
+from operator import attrgetter
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from stallwatch.schemas.vocabulary import Queue
+
+if TYPE_CHECKING:  # NumPy is slow to import
+    from stallwatch.schemas.columns import Columns
 
 DEFAULT_CLUSTER = "default"
 DEFAULT_QUEUE = "default"
@@ -118,6 +122,11 @@ class Series(Struct, frozen=True, order=True, cache_hash=True, gc=False, array_l
     origin: tuple[tuple[str, str], ...] = ()  # sorted: whose it is, and which scrape job read it
 
 
+Pairs = tuple[tuple[str, str], ...]
+Name = tuple[str, Form, str, Pairs, Pairs]  # a series, less its subject
+name_of: Callable[[Series], Name] = attrgetter(*Series.__struct_fields__[1:])
+
+
 class Sample(Struct, tag="sample", array_like=True, gc=False):
     ts: float
     series: Series
@@ -126,6 +135,19 @@ class Sample(Struct, tag="sample", array_like=True, gc=False):
     @property
     def subject(self) -> Subject:
         return self.series.subject
+
+
+class Row(Struct, gc=False):
+    """A subject's samples of one time, sorted by name and then by value. It is never changed."""
+
+    ts: float
+    subject: Subject
+    names: tuple[Name, ...]  # its header, which like rows share
+    values: list[float]
+
+    def samples(self) -> list[Sample]:
+        pairs = zip(self.names, self.values, strict=True)
+        return [Sample(self.ts, Series(self.subject, *name), value) for name, value in pairs]
 
 
 def dead_letter_pairing(ts: float, source: Subject, dead_letter_queue: str) -> Sample:
@@ -212,10 +234,25 @@ class Action(Struct, tag="action", array_like=True, frozen=True):
 
 
 Record = Sample | JobEvent | Registry | Freeze | Action
+Element = Record | Row
+"""What the dataflow is given. Samples are the same to it one by one as in rows."""
+
+
+def records_in(elements: Iterable[Element]) -> int:
+    return sum([len(each.values) if type(each) is Row else 1 for each in elements])
+
+
+def records_of(elements: Iterable[Element]) -> list[Record]:
+    return [r for each in elements for r in (each.samples() if isinstance(each, Row) else [each])]
 
 
 class Batch(Struct):
     """Records that were read together."""
 
-    records: list[Record]
+    records: Sequence[Element]
     arrived: float | None = None  # without it, each record arrives at its own time
+    columns: Sequence["Columns"] = ()  # more samples, from a decoder that reads in bulk
+
+    @property
+    def size(self) -> int:
+        return len(self.records) + sum(map(len, self.columns))

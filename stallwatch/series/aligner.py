@@ -1,13 +1,14 @@
 """Lines up a subject's series in event time, and cuts them into slices."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import compress, groupby
+from itertools import compress
 from math import inf
-from operator import attrgetter
 
 from stallwatch.schemas.policy import DAY, MINUTE
-from stallwatch.schemas.records import Sample, Series
-from stallwatch.series.shape import Bundle
+from stallwatch.schemas.records import Name, Row, Sample, name_of, records_in
+from stallwatch.series.rows import merged
+from stallwatch.series.shape import Shape, shape_named
 from stallwatch.series.slices import Slice, is_bridged
 from stallwatch.series.track import MISSED_SAMPLES, Track
 from stallwatch.series.tracks import Tracks
@@ -16,7 +17,6 @@ FURTHEST_BEHIND = 20 * MINUTE  # CloudWatch can be 15 minutes late
 USUAL_INTERVAL = MINUTE  # until a second sample shows better
 JOIN_EVERY = 10 * MINUTE
 COARSEST = MINUTE  # a slice much longer than its samples' interval would be taken for a gap
-_time, _time_and_value = attrgetter("ts"), attrgetter("ts", "value")
 
 
 class Aligner(Tracks):
@@ -27,45 +27,42 @@ class Aligner(Tracks):
     delivery: float = 0
 
     @cached_property
-    def _sliced(self) -> Bundle:
-        """The series of the last slice, which are nearly always those of the next."""
-        return Bundle([])
+    def _sliced(self) -> Shape:
+        """That of the last slice, which is nearly always that of the next."""
+        return shape_named(())
 
-    def add(self, samples: list[Sample], arrived: float) -> tuple[int, list[Sample]]:
-        """Returns how many were refused, as too old or one series too many, and those that are
-        for a time that is already sliced.
+    def add(self, rows: list[Row], arrived: float) -> tuple[int, Sequence[Sample]]:
+        """Returns how many samples were refused, as too old or one series too many, and those
+        that are for a time that is already sliced.
         """
-        ts = samples[0].ts
-        values = {sample.series: sample.value for sample in samples if sample.ts == ts}
-        if len(values) < len(samples) or ts <= self.cut or ts < self.newest:
-            return self._add_any(samples, arrived)
-        refused = self.put(ts, values, arrived)
-        if refused < len(samples):
-            self.heard, self.newest = arrived, ts
-        return refused, []
+        row = rows[0]
+        if len(rows) > 1 or row.ts <= self.cut or row.ts < self.newest:
+            return self._add_any(merged(rows), arrived)
+        refused = self.put(row, arrived)
+        if not refused or refused < len(row.values):
+            self.heard, self.newest = arrived, row.ts
+        return refused, ()
 
-    def _add_any(self, samples: list[Sample], arrived: float) -> tuple[int, list[Sample]]:
+    def _add_any(self, rows: list[Row], arrived: float) -> tuple[int, list[Sample]]:
         too_old = min(self.newest - FURTHEST_BEHIND, inf if self.cut == -inf else self.cut)
-        refused, behind = 0, []
-        # Of two values for one time, the greater counts.
-        for ts, same_time in groupby(sorted(samples, key=_time_and_value), _time):
-            together = list(same_time)
-            if ts < too_old:
-                refused += len(together)
+        refused, behind = 0, list[Sample]()
+        for row in rows:
+            if row.ts < too_old:
+                refused += len(row.values)
                 continue
-            if self.put(ts, {sample.series: sample.value for sample in together}, arrived):
-                known = [sample for sample in together if sample.series in self.index]
-                refused, together = refused + len(together) - len(known), known
-            if ts <= self.cut:
-                behind += together
-        if refused < len(samples):
-            self.heard, self.newest = arrived, max(self.newest, ts)
+            if unknown := self.put(row, arrived):
+                refused += sum(name not in self.index for name in row.names)
+            if row.ts <= self.cut:
+                known = (s for s in row.samples() if not unknown or name_of(s.series) in self.index)
+                behind += known
+        if refused < records_in(rows):
+            self.heard, self.newest = arrived, max(self.newest, rows[-1].ts)
         return refused, behind
 
     def slices(self, shortest: float) -> list[Slice]:
         """Every slice that all the live series have now passed."""
         start, newest, tracks = self.cut, self.newest, self.tracks
-        shortest = min(shortest, COARSEST)
+        shortest = shortest if shortest < COARSEST else COARSEST
         if newest < start + shortest:
             return []
         if len(tracks) == 1:
@@ -74,8 +71,9 @@ class Aligner(Tracks):
             in_time = seconds <= 5 * track.interval and track.heard == self.heard
             if in_time and track.times == [start, newest] and not track.is_setting:
                 self.cut, self.interval, self.delivery = newest, track.interval, track.delivery
-                shape, row = track.bundle.shape, track.read_next()
-                return [Slice(start, newest, seconds, track.interval, shape, row)]
+                return [
+                    Slice(start, newest, seconds, self.interval, track.shape, track.read_next())
+                ]
         return self._slices(shortest)
 
     def _slices(self, shortest: float) -> list[Slice]:
@@ -103,7 +101,7 @@ class Aligner(Tracks):
             tracks = self.tracks
             self.keep([t for t in tracks if heard - t.heard < FURTHEST_BEHIND or self._is_live(t)])
         if len(self.tracks) == 1:
-            vars(self).pop("_sliced", None)
+            self._forget()
         elif first_cut // JOIN_EVERY != self.cut // JOIN_EVERY and slices:
             self.join()
         return slices
@@ -117,21 +115,21 @@ class Aligner(Tracks):
         return self.heard - track.heard <= patience and behind <= FURTHEST_BEHIND + patience
 
     def _slice(self, start: float, end: float) -> Slice:
-        series: list[Series] = []
+        names: list[Name] = []
         values: list[float] = []
         for track in self.tracks:
             times = track.times
             if times[-1] <= start < end and not track.is_setting:
                 continue
             if times[0] == start and len(times) > 1 and times[1] == end:
-                series += track.bundle.series
+                names += track.shape.names
                 values += track.read_next()
                 continue
             row = track.read(start, end)
             stale = end - times[0] > MISSED_SAMPLES * (track.interval or self.interval)
             if track.is_setting or not stale:
-                series += compress(track.bundle.series, [value is not None for value in row])
+                names += compress(track.shape.names, [value is not None for value in row])
                 values += [value for value in row if value is not None]
-        if series != self._sliced.series:
-            self._sliced = Bundle(series)
-        return Slice(start, end, end - start, self.interval, self._sliced.shape, values)
+        if tuple(names) != self._sliced.names:
+            self._sliced = shape_named(tuple(names))
+        return Slice(start, end, end - start, self.interval, self._sliced, values)

@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
-from stallwatch.schemas.records import VIA
+from stallwatch.schemas.records import VIA, Pairs
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.series.shape import Pairs, Shape
+from stallwatch.series.shape import Shape
 
 BY_WORKERS = frozenset({Queue.STARTED, Queue.FINISHED, Queue.SUCCEEDED, Queue.FAILED})
 NOT_OWNERS = ("job", VIA)  # these say only how the data came

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.records import SCOPES
+from stallwatch.schemas.records import SCOPES, Pairs
 from stallwatch.schemas.vocabulary import Broker, Queue
-from stallwatch.series.shape import Pairs, Shape, shape_named
+from stallwatch.series.shape import Shape, shape_named
 from stallwatch.series.slices import Slice
 
 CLAIMS = (Broker.ACTIVE_CONTROLLERS, Queue.COMMITTED_OFFSET, Queue.WAITING)

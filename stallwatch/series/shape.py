@@ -1,14 +1,12 @@
 """Which series a row of values is of. What follows from that alone is worked out only once."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
-from stallwatch.schemas.records import Form, Series
+from stallwatch.schemas.records import Form, Name, Pairs
 
 Plan = TypeVar("Plan")
-Pairs = tuple[tuple[str, str], ...]
-Name = tuple[str, Form, str, Pairs, Pairs]  # a series, less its subject
 
 
 class Column(NamedTuple):
@@ -64,10 +62,6 @@ class Shape:
 _shapes = WeakValueDictionary[tuple[Name, ...], Shape]()
 
 
-def shape_of(series: Iterable[Series]) -> Shape:
-    return shape_named(tuple([(s.signal, s.form, s.instance, s.labels, s.origin) for s in series]))
-
-
 def shape_named(names: tuple[Name, ...]) -> Shape:
     """Columns are sorted, whatever their places, so that sums always round the same way."""
     if (shape := _shapes.get(names)) is None:
@@ -80,13 +74,3 @@ def shape_named(names: tuple[Name, ...]) -> Shape:
                 columns.setdefault(signal, []).append(column)
         shape = _shapes[names] = Shape(columns, names)
     return shape
-
-
-class Bundle:
-    """Some series of one subject, in the order of their values."""
-
-    __slots__ = ("restored", "series", "shape")
-
-    def __init__(self, series: list[Series], restored: bool = False) -> None:
-        self.series, self.shape = series, shape_of(series)
-        self.restored = restored  # so its series are copies, which are slower to match

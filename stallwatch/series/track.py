@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from stallwatch.schemas.policy import MINUTE
 from stallwatch.schemas.records import Form
-from stallwatch.series.shape import Bundle, Shape
+from stallwatch.series.shape import Shape
 
 MISSED_SAMPLES = 2.5  # one lost scrape is routine; two in a row mean that the series has ended
 LONGEST_INTERVAL = 15 * MINUTE
@@ -39,7 +39,7 @@ def _forms(shape: Shape) -> _Forms:
 
 
 class Track(Struct, array_like=True, eq=False, gc=False):
-    bundle: Bundle
+    shape: Shape
     is_setting: bool  # it may be reported rarely, so nothing waits for it
     times: list[float]  # ascending; only the first can lie at or before the last cut
     rows: list[list[float]]  # the values at those times. Slices share them, so none is changed.
@@ -52,11 +52,11 @@ class Track(Struct, array_like=True, eq=False, gc=False):
 
     @classmethod
     def begin(
-        cls, bundle: Bundle, is_setting: bool, ts: float, row: list[float], arrived: float
+        cls, shape: Shape, is_setting: bool, ts: float, row: list[float], arrived: float
     ) -> "Track":
-        is_scraped = bundle.shape.having(Form.SCRAPED, Form.SUMMED)
+        is_scraped = shape.having(Form.SCRAPED, Form.SUMMED)
         return cls(
-            bundle, is_setting, [ts], [row], arrived, [[] for _ in row] if is_scraped else None
+            shape, is_setting, [ts], [row], arrived, [[] for _ in row] if is_scraped else None
         )
 
     def add(self, ts: float, row: list[float], arrived: float) -> None:
@@ -69,7 +69,7 @@ class Track(Struct, array_like=True, eq=False, gc=False):
             if not -JITTER < gap - self.steady_gap < JITTER:
                 self._note_gap(gap)
             if self.changes:
-                forms = self.bundle.shape.plan(_forms)
+                forms = self.shape.plan(_forms)
                 for place in forms.scraped + forms.summed:
                     if row[place] != rows[-1][place]:
                         self.changes[place] = [*self.changes[place][-4:], ts]
@@ -107,14 +107,14 @@ class Track(Struct, array_like=True, eq=False, gc=False):
         times, rows = self.times, self.rows
         since, before = times.pop(0), rows.pop(0)
         seconds = times[0] - since
-        if self.bundle.shape.as_they_come and seconds < 1.5 * self.interval:
+        if self.shape.as_they_come and seconds < 1.5 * self.interval:
             return rows[0]
         return self._between(before, rows[0], seconds)
 
     def read(self, start: float, end: float) -> list[float | None]:
         """The levels at `end`, and the events since `start`. Forgets what lies before `end`."""
         times, rows = self.times, self.rows
-        *_, places, summed = self.bundle.shape.plan(_forms)
+        *_, places, summed = self.shape.plan(_forms)
         events: dict[int, float] = {}
         for n, (since, until) in enumerate(pairwise(times)):
             if since >= end:
@@ -135,7 +135,7 @@ class Track(Struct, array_like=True, eq=False, gc=False):
 
     def _between(self, before: list[float], row: list[float], seconds: float) -> list[float]:
         """The later row, with the events since the earlier one in place of what counts them."""
-        totals, counts, rates, scraped, _, summed = self.bundle.shape.plan(_forms)
+        totals, counts, rates, scraped, _, summed = self.shape.plan(_forms)
         # A period whose sample was lost is taken to be like the next one, not empty.
         periods = 1 if seconds < 1.5 * self.interval else seconds / self.interval
         values = row.copy()
@@ -143,7 +143,7 @@ class Track(Struct, array_like=True, eq=False, gc=False):
             values[place] -= before[place]
             if values[place] < 0:
                 # Processes that repeat a shared counter read it at different moments: no reset.
-                is_shared = not self.bundle.series[place].instance
+                is_shared = not self.shape.names[place][2]  # it has no instance
                 values[place] = 0 if is_shared and row[place] > before[place] / 2 else row[place]
         for place in counts:
             values[place] *= periods

@@ -12,7 +12,7 @@ from stallwatch.formats.tally import Tally
 from stallwatch.io.urls import public_name
 from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.records import Record
+from stallwatch.schemas.records import Element, Record
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import NO_SHARD, Shard, shard_for
 from stallwatch.sources.opening import estimator_for
@@ -54,7 +54,7 @@ def backfill_start(source: str, settings: Settings, tally: Tally) -> float | Non
 def _trial(settings: Settings, records: list[Record]) -> float:
     """Judges the records in shards that are then thrown away."""
     tick, now = settings.time.tick, time.time()
-    batches = defaultdict[tuple[float, int], list[Record]](list)
+    batches = defaultdict[tuple[float, int], list[Element]](list)
     for record in records:
         if (number := shard_for(record.subject)) != NO_SHARD:
             batches[math.ceil(min(record.ts, now) / tick) * tick, number].append(record)

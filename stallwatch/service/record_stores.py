@@ -7,7 +7,7 @@ from stallwatch.folders import check_free
 from stallwatch.formats.native import encode
 from stallwatch.intake.recording import Recording
 from stallwatch.schemas.errors import UserError
-from stallwatch.schemas.records import Batch, Record
+from stallwatch.schemas.records import Batch, Record, records_of
 from stallwatch.schemas.settings import Settings
 
 
@@ -39,7 +39,7 @@ class FileStore:
     def add(self, batch: Batch) -> None:
         if batch.records:
             self._recording = self._recording or Recording(self._path, self._force)
-            self._recording.write(batch.records, batch.arrived)
+            self._recording.write(records_of(batch.records), batch.arrived)
 
     def flush(self) -> None:
         if self._recording:
@@ -61,7 +61,7 @@ class TopicStore:
         self.flush()
 
     def add(self, batch: Batch) -> None:
-        self._unsent += batch.records
+        self._unsent += records_of(batch.records)
 
     def flush(self) -> None:
         from stallwatch.destinations.kafka import Entry

@@ -91,7 +91,7 @@ class Service:
         if self._client and state and not state.has_checkpoint():
             self._seed = partners_checkpoint(self._client, settings)
 
-        self._sources = LiveSources(settings, since)
+        self._sources = LiveSources(settings, since, in_bulk=True)
         self._rejects = None
         if settings.rejects:
             refuse_loops([*settings.sources, *settings.to], [settings.rejects])

@@ -47,8 +47,8 @@ class ThrottledWarning:
 
 
 class LiveSources:
-    def __init__(self, settings: Settings, since: float | None) -> None:
-        self._settings, self._since = settings, since
+    def __init__(self, settings: Settings, since: float | None, in_bulk: bool = False) -> None:
+        self._settings, self._since, self._in_bulk = settings, since, in_bulk
         self._live = [source for source in dict.fromkeys(settings.sources) if is_live(source)]
         self.tallies: dict[str, Tally] = {}
         self.on_reject: Callable[[str, str, str], None] = lambda source, place, reason: None
@@ -68,8 +68,8 @@ class LiveSources:
             name = "stdin" if source == STDIN else public_name(source)
             # A decoder each, since pollers use theirs on threads of their own.
             tally = self.tallies[name] = Tally(partial(self._reject, name), partial(log.info, "%s"))
-            decoder, position = Decoder(self._settings.input, tally), positions.get(name)
-            since = self._since
+            decoder = Decoder(self._settings.input, tally, self._in_bulk)
+            since, position = self._since, positions.get(name)
             if backfill and since is None:
                 since = backfill_start(source, self._settings, tally)
             feeds.append(

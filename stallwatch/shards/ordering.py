@@ -6,24 +6,27 @@ from math import inf
 from stallwatch.schemas.records import (
     ALL_QUEUES,
     Action,
+    Element,
     Freeze,
     JobEvent,
-    Record,
     Registry,
+    Row,
     Sample,
+    Series,
     Subject,
     System,
 )
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue.jobs import PHASES
 from stallwatch.series.queue.observed import TABLE_READ
+from stallwatch.series.rows import merged, rows_of
 
 IN_ORDER = frozenset({System.JOBS, System.METRIC, System.MONITOR})
 GROUP = System.GROUP.value
 STATEMENTS = TABLE_READ | {Queue.INFO, Queue.DEAD_LETTER_OF}
 
 
-def _order(record: Record) -> tuple[object, ...]:
+def _order(record: Element) -> tuple[object, ...]:
     """Any total order gives one result for any order of input. This one is also the likeliest."""
     if type(record) is JobEvent:
         phase, attempt = PHASES[record.event], record.attempt
@@ -33,6 +36,8 @@ def _order(record: Record) -> tuple[object, ...]:
         return record.ts, 1, record.job, place, phase, record.event, rest
     if isinstance(record, Sample):
         return record.ts, 2, record.series, record.value
+    if isinstance(record, Row):
+        return record.ts, 2, Series(record.subject, *record.names[0]), record.values[0]
     if isinstance(record, Registry):
         return record.ts, 0, record.subject, record.kinds
     if isinstance(record, Action):
@@ -41,18 +46,28 @@ def _order(record: Record) -> tuple[object, ...]:
     return record.ts, 3, record.subject, record.frozen
 
 
-def separate(records: list[Record]) -> tuple[dict[Subject, list[Sample]], list[Record]]:
-    """Most samples need only be sorted by subject. The rest are put in a total order."""
-    plain: dict[Subject, list[Sample]] = defaultdict(list)
-    ordered: list[Record] = []
-    for record in records:
-        if type(record) is Sample and (series := record.series).signal not in STATEMENTS:
-            plain[series.subject].append(record)
+def separate(elements: list[Element]) -> tuple[dict[Subject, list[Row]], list[Element]]:
+    """Most samples need only be sorted by subject. The rest are put in a total order.
+
+    A row must hold no statements.
+    """
+    plain: dict[Subject, list[Row]] = defaultdict(list)
+    loose: dict[Subject, list[Sample]] = defaultdict(list)
+    ordered: list[Element] = []
+    for each in elements:
+        if type(each) is Row:
+            if each.subject.system in IN_ORDER:
+                ordered += each.samples()
+            else:
+                plain[each.subject].append(each)
+        elif type(each) is Sample and (series := each.series).signal not in STATEMENTS:
+            (ordered if series.subject.system in IN_ORDER else loose[series.subject]).append(each)
         else:
-            ordered.append(record)
-    for subject in list(plain):
-        if subject.system in IN_ORDER or (subject.name == ALL_QUEUES and subject.system == GROUP):
-            ordered += plain.pop(subject)
+            ordered.append(each)
+    for subject, samples in loose.items():
+        plain[subject] += rows_of(subject, samples)
+    for subject in [s for s in plain if s.system == GROUP and s.name == ALL_QUEUES]:
+        ordered += merged(plain.pop(subject))
     if len(ordered) > 1:
         ordered.sort(key=_order)
     return plain, ordered

@@ -4,11 +4,12 @@ from collections.abc import Container
 
 from msgspec import Struct
 
-from stallwatch.schemas.records import ALL_QUEUES, Sample, Series, Subject, System, whole_of
+from stallwatch.schemas.records import ALL_QUEUES, Row, Subject, System, whole_of
 from stallwatch.series.queue.celery import FROM_BROKER
+from stallwatch.series.rows import row_of, rows_of
 from stallwatch.shards.splits import Split
 
-Samples = dict[Subject, list[Sample]]
+Rows = dict[Subject, list[Row]]
 
 
 class Routes(Struct):
@@ -18,16 +19,17 @@ class Routes(Struct):
     # id, and whether they hold their own reports back meanwhile.
     waiting: dict[Subject, bool] = {}
 
-    def route(self, plain: Samples, now: float) -> list[Subject]:
+    def route(self, plain: Rows, now: float) -> list[Subject]:
         """Moves the samples. Returns the parts of any split that had to be undone."""
         for queue in [subject for subject in plain if subject in self.tasks]:
             celery = self.tasks[queue]
             plain.setdefault(celery, []).extend(_as_of(celery, each) for each in plain.pop(queue))
         undone = []
         while whole := next((subject for subject in self.splits if subject in plain), None):
-            if routed := self.splits[whole].route(plain[whole], now):
+            samples = [sample for row in plain[whole] for sample in row.samples()]
+            if routed := self.splits[whole].route(samples, now):
                 del plain[whole]
-                plain |= routed
+                plain |= {part: rows_of(part, own) for part, own in routed.items()}
             else:
                 undone += self.subjects_for(whole)
                 self._undo(whole)
@@ -63,9 +65,6 @@ def celery_queue_on(queue: Subject) -> Subject | None:
     return Subject(System.CELERY.value, queue.cluster, queue.name.rpartition("/")[2])
 
 
-def _as_of(celery: Subject, sample: Sample) -> Sample:
-    old = sample.series
-    series = Series(
-        celery, old.signal, old.form, old.instance, old.labels, (*old.origin, FROM_BROKER)
-    )
-    return Sample(sample.ts, series, sample.value)
+def _as_of(celery: Subject, row: Row) -> Row:
+    names = ((*name[:4], (*name[4], FROM_BROKER)) for name in row.names)
+    return row_of(row.ts, celery, list(zip(names, row.values, strict=True)))

@@ -9,10 +9,11 @@ from stallwatch.schemas.records import (
     ACTIONS,
     ALL_QUEUES,
     Action,
+    Element,
     Freeze,
     JobEvent,
-    Record,
     Registry,
+    Row,
     Sample,
     Subject,
     System,
@@ -20,12 +21,13 @@ from stallwatch.schemas.records import (
 from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue.shared import OFFSETS
 from stallwatch.series.rivals import Sides
+from stallwatch.series.rows import rows_of
 from stallwatch.shards import migration, snapshot
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.ordering import separate
 from stallwatch.shards.refusals import Refusals
 from stallwatch.shards.registry import ShardState, SubjectRegistry
-from stallwatch.shards.routing import Samples
+from stallwatch.shards.routing import Rows
 from stallwatch.shards.splits import Split
 from stallwatch.shards.subject_state import REPLACED, StepListener
 from stallwatch.shards.timers import Entry, Timers
@@ -63,7 +65,7 @@ class Shard:
         return snapshot.save(self.state)
 
     def advance(
-        self, ticks: list[tuple[float, list[Record]]], clock: float
+        self, ticks: list[tuple[float, list[Element]]], clock: float
     ) -> list[tuple[float, list[Report]]]:
         reports = []
         for end, records in ticks:
@@ -75,7 +77,7 @@ class Shard:
         self.state.clock = clock
         return [tick for tick in reports if tick[1]]
 
-    def _tick(self, now: float, records: list[Record]) -> list[Report]:
+    def _tick(self, now: float, records: list[Element]) -> list[Report]:
         touched: dict[Entry, None] = {}
         plain, ordered = separate(records)
         reports = self._measure(plain, now, touched) if plain else []
@@ -114,18 +116,18 @@ class Shard:
             self.state.refusals = None if report.well else refusals
         return reports
 
-    def _measure(self, plain: Samples, now: float, touched: dict[Entry, None]) -> list[Report]:
+    def _measure(self, plain: Rows, now: float, touched: dict[Entry, None]) -> list[Report]:
         """Returns the last reports of subjects that have become one with another."""
         entries, routes = self._registry.entries, self.state.routes
         undone = routes.route(plain, now) if routes.splits or routes.tasks else ()
         reports = [self._drop(entries[part], now) for part in undone if part in entries]
         # If there may not be room for all, which are refused must not depend on their order.
         crowded = len(entries) + len(plain) > MOST_SUBJECTS // SHARDS
-        for subject, samples in sorted(plain.items()) if crowded else plain.items():
+        for subject, rows in sorted(plain.items()) if crowded else plain.items():
             if entry := entries.get(subject) or self._open(subject, now):
                 touched[entry] = None
                 try:
-                    self.late += entry.state.measure(samples, now)
+                    self.late += entry.state.measure(rows, now)
                 except Exception as error:
                     self._start_anew(subject, error, now, touched)
         for celery, carrier in self._registry.new_pairs(now):
@@ -156,7 +158,7 @@ class Shard:
         return entry.state.gone(now)
 
     def _apply_in_order(
-        self, records: list[Record], now: float, touched: dict[Entry, None]
+        self, records: list[Element], now: float, touched: dict[Entry, None]
     ) -> list[Report]:
         """Returns the reports of actions and of our own inputs, which have no history."""
         reports: dict[Subject | str, Report] = {}
@@ -191,7 +193,7 @@ class Shard:
             entry.state.unwell = now
             self._set_timer(entry, now)
 
-    def _apply(self, record: Record, subject: Subject, now: float) -> Entry | None:
+    def _apply(self, record: Element, subject: Subject, now: float) -> Entry | None:
         entry = self._registry.entries.get(subject)
         if isinstance(record, Freeze):
             if entry and not record.frozen:
@@ -202,13 +204,15 @@ class Shard:
         if isinstance(record, Registry):
             self._registry.shared(subject).register(record)
             return None
-        assert isinstance(record, Sample)
-        if subject.name == ALL_QUEUES and record.series.signal in OFFSETS:
-            self._registry.shared(subject).note_offset(record)
-            return None
-        if entry := entry or self._open(subject, now):
-            self.late += not entry.state.take(record, now, entry)
-        return entry
+        assert isinstance(record, Sample | Row)
+        rest = [record] if isinstance(record, Sample) else []
+        if isinstance(record, Row):
+            rest = self._registry.shared(subject).note_offsets(record)
+        elif subject.name == ALL_QUEUES and record.series.signal in OFFSETS:
+            rest = self._registry.shared(subject).note_offsets(rows_of(subject, rest)[0])
+        if rest and (entry := entry or self._open(subject, now)):
+            self.late += sum(not entry.state.take(sample, now, entry) for sample in rest)
+        return entry if rest else None
 
     def _open(self, subject: Subject, now: float) -> Entry | None:
         """Past the limit new subjects are refused, so that the known ones stay watched.

@@ -7,8 +7,8 @@ from msgspec import Raw, convert, msgpack
 
 from stallwatch.baselines.mean import RunningMean
 from stallwatch.schemas.errors import UserError
-from stallwatch.schemas.records import Series, Subject
-from stallwatch.series.shape import Bundle, Name, Shape, shape_named
+from stallwatch.schemas.records import Name
+from stallwatch.series.shape import Shape, shape_named
 
 VERSION = 2
 State = TypeVar("State")
@@ -30,24 +30,19 @@ def load(saved: bytes, shape: type[State], migrate: Callable[[Raw], object]) -> 
     return msgpack.decode(state, type=shape, dec_hook=_revive)
 
 
-def _plain(value: RunningMean | Bundle | Shape) -> object:
-    if isinstance(value, Shape):
-        return value.plan(_names)
-    if isinstance(value, Bundle):
-        return value.series[0].subject, value.shape.plan(_names)
-    return value.n, value.get()
+def _plain(value: RunningMean | Shape) -> object:
+    return value.plan(_names) if isinstance(value, Shape) else (value.n, value.get())
 
 
 def _names(shape: Shape) -> Raw:
     return Raw(msgpack.encode(shape.names))
 
 
-def _revive(kind: type, plain: Any) -> RunningMean | Bundle | Shape:
+def _revive(kind: type, plain: Any) -> RunningMean | Shape:
     if kind is Shape:
-        return shape_named(convert(plain, tuple[Name, ...]))
-    if kind is Bundle:
-        subject, names = convert(plain, tuple[Subject, list[Name]])
-        return Bundle([Series(subject, *name) for name in names], restored=True)
+        # Saved state may have a track's subject before its names.
+        names = plain[1] if plain and isinstance(plain[0], dict) else plain
+        return shape_named(convert(names, tuple[Name, ...]))
     weight, mean = plain
     running = RunningMean()
     running.learn(mean, weight, weight)

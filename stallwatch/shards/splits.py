@@ -40,7 +40,7 @@ class Split(Struct):
             return part == (self.members[key][0] if key in self.members else self._most_alike(key))
 
         state.labels, state.broker_queue = whole.labels, whole.broker_queue
-        state.aligner = whole.aligner.only(lambda s: is_own(Reporter(s.instance, s.origin)))
+        state.aligner = whole.aligner.only(lambda name: is_own(Reporter(name[2], name[4])))
         state.relabel(entry)
         for piece in whole.rivals.slices(is_own) if whole.rivals else ():
             state.absorb(piece, now, entry)

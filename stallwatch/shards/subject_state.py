@@ -11,7 +11,16 @@ from stallwatch.detectors.evaluate import detect, with_plugins
 from stallwatch.detectors.threshold import Threshold
 from stallwatch.schemas.findings import Finding, Report
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
-from stallwatch.schemas.records import BROKER_QUEUE, JobEvent, Sample, Subject, System, whole_of
+from stallwatch.schemas.records import (
+    BROKER_QUEUE,
+    JobEvent,
+    Row,
+    Sample,
+    Subject,
+    System,
+    records_in,
+    whole_of,
+)
 from stallwatch.schemas.settings import Settings
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.aligner import Aligner
@@ -21,6 +30,7 @@ from stallwatch.series.measures import measure, names
 from stallwatch.series.owners import Owners
 from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.series.rivals import Rivals, claims_in
+from stallwatch.series.rows import rows_of
 from stallwatch.series.shape import Shape
 from stallwatch.series.slices import Slice
 from stallwatch.series.tracks import SETTINGS
@@ -74,19 +84,19 @@ class SubjectState(Struct, gc=False):
     def relabel(self, context: Context) -> None:
         context.policy = policy_for(self.subject, context.settings, self.all_labels)
 
-    def measure(self, samples: list[Sample], now: float) -> int:
+    def measure(self, rows: list[Row], now: float) -> int:
         """Apply plain samples. Returns how many came too late to be of use."""
         if self.blind_since is not None:
             self.resume(now)
-        refused, behind = self.aligner.add(samples, now)
-        if behind:
-            for sample in sorted(behind, key=lambda each: (each.ts, each.series, each.value)):
-                self.history.amend(sample, self.aligner.interval)
+        refused, behind = self.aligner.add(rows, now)
+        for sample in behind:
+            self.history.amend(sample, self.aligner.interval)
         # A source can still tell the settings of a subject that is silent.
-        for sample in samples if refused < len(samples) else ():
-            if sample.series.signal not in SETTINGS:
-                self.heard = now
-                break
+        for row in () if refused and refused == records_in(rows) else rows:
+            for name in row.names:
+                if name[0] not in SETTINGS:
+                    self.heard = now
+                    return refused
         return refused
 
     def take(self, record: Sample | JobEvent, now: float, context: Context) -> bool:
@@ -112,7 +122,7 @@ class SubjectState(Struct, gc=False):
                 self.labels = labels
                 self.relabel(context)
             return True
-        return self.history.note(sample) or not self.measure([sample], now)
+        return self.history.note(sample) or not self.measure(rows_of(self.subject, [sample]), now)
 
     def resume(self, now: float) -> None:
         """The time that the input was out of reach does not count as silence."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from stallwatch.incidents.correlator import Correlator
 from stallwatch.schemas.incident import Incident
-from stallwatch.schemas.records import Record
+from stallwatch.schemas.records import Element, Record
 from stallwatch.schemas.settings import Override, Settings
 from stallwatch.shards.shard import NO_SHARD, Shard, shard_for
 from stallwatch.shards.subject_state import StepListener
@@ -27,7 +27,7 @@ def incidents(
     With `restart_every`, both stages are saved and restored after that many ticks.
     """
     settings = settings or Settings()
-    tick, ticks = settings.time.tick, defaultdict(list)
+    tick, ticks = settings.time.tick, defaultdict[float, list[Element]](list)
     for record in records:
         if shard_for(record.subject) != NO_SHARD:
             ticks[ceil((record.ts + delay(record)) / tick) * tick].append(record)

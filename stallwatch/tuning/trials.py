@@ -22,9 +22,10 @@ from stallwatch.schemas.records import (
     ACTIONS,
     ALL_QUEUES,
     DEFAULT_QUEUE,
-    Record,
+    Element,
     Subject,
     System,
+    records_in,
     whole_of,
 )
 from stallwatch.schemas.settings import Settings
@@ -59,7 +60,7 @@ class Trials:
         self._eventful: dict[Subject, float] = {}
         self.lives: dict[Subject, Life] = {}
 
-    def take(self, batch: MicroBatch[Record]) -> None:
+    def take(self, batch: MicroBatch[Element]) -> None:
         if batch.restore:
             self._start = replace(regrouped(batch.restore), forgiving=False)
         self._everything.put(batch.ticks)
@@ -105,7 +106,7 @@ class Trials:
         shards: dict[int, Shard] = {}
         homes = {shard_for(subject) for subject in changed}
         for tick, records in _joined(self._records[subject].read() for subject in needed):
-            by_shard = defaultdict[int, list[Record]](list)
+            by_shard = defaultdict[int, list[Element]](list)
             for record in records:
                 for number in homes if record.subject == ACTIONS else [shard_for(record.subject)]:
                     by_shard[number].append(record)
@@ -134,11 +135,11 @@ class Trials:
         flow, size = LocalFlow(settings), 0
         flow.take(MicroBatch([], -inf, restore=self._start))
         clusters = {whole_of(Subject("", cluster, "")).cluster for cluster in clusters}
-        ticks: Ticks[Record] = []
+        ticks: Ticks[Element] = []
         for tick, records in self._everything.read():
             if own := [r for r in records if r.subject.cluster in clusters or r.subject == ACTIONS]:
                 ticks.append((tick, own))
-                size += len(own)
+                size += records_in(own)
             if size >= RECORDS_A_READ:
                 flow.take(MicroBatch(ticks, tick))
                 ticks, size = [], 0
@@ -163,8 +164,8 @@ def _needs(suspect: Subject, subjects: Collection[Subject]) -> set[Subject]:
 
 
 def _joined(
-    streams: Iterable[Iterator[tuple[float, list[Record]]]],
-) -> Iterator[tuple[float, list[Record]]]:
+    streams: Iterable[Iterator[tuple[float, list[Element]]]],
+) -> Iterator[tuple[float, list[Element]]]:
     for tick, parts in groupby(merge(*streams, key=itemgetter(0)), key=itemgetter(0)):
         yield tick, [record for _, part in parts for record in part]
 

@@ -21,15 +21,15 @@ _ESCAPE = re.compile(r"\\(.)")
 def read(line: re.Match[str], context: Context) -> None:
     series, value, stamp = line.groups()
     key = (series, context.instance)
-    named = context.named.get(key) or context.remember(key, _name(series, context))
+    named = context.named.get(key) or context.remember(key, lookup(series, context))
     context.add(named, context.time(stamp), number(value))
 
 
-def _name(series: str, context: Context) -> Named:
-    name, labels = parse_series(series)
+def lookup(series: str, context: Context) -> Named:
+    metric, labels = parse_series(series)
     if context.instance and not labels.get("instance"):
         labels["instance"] = context.instance
-    return context.lookup(name, labels)
+    return context.lookup(metric, labels)
 
 
 def parse_series(series: str) -> tuple[str, dict[str, str]]:

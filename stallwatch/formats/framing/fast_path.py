@@ -1,4 +1,4 @@
-"""Tight loops for the JSON lines that make up nearly all of a busy stream.
+"""Tight loops for common JSON lines, one at a time.
 
 Each reads on for as long as the lines are of its kind, and returns the first that is not. They take
 only well-formed lines, and must give the same records as the general reader. The labels of a known
@@ -16,16 +16,13 @@ from stallwatch.formats import native
 from stallwatch.formats.collectors import cloudwatch, kafka_adapter
 from stallwatch.formats.context import Context
 from stallwatch.formats.jobs.errors import error_of
-from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_TEXT, MAX_VALUE
+from stallwatch.formats.limits import MALFORMED, MAX_ATTEMPT, MAX_TEXT
 from stallwatch.formats.mapping.mapper import Named
-from stallwatch.schemas.records import JobEvent, JobStep, Sample, System
+from stallwatch.schemas.records import JobEvent, JobStep, System
 
 ADAPTER, STREAMS = kafka_adapter.FORMAT, cloudwatch.METRIC_STREAMS
 EVENTS, SAMPLES = native.JOB_EVENTS, native.SAMPLES
 FORMATS = (ADAPTER, EVENTS, STREAMS, SAMPLES)
-_TIMESTAMP = b'"timestamp":'
-_SUFFIX_START = b"{" + _TIMESTAMP
-_FIELDS = {"maximum": "max", "minimum": "min", "sum": "sum"}
 _ABSENT = Raw(b"")
 _as_key = msgpack.Encoder().encode  # a quarter of the memory of the tuple
 _JOBS = System.JOBS.value
@@ -84,28 +81,15 @@ class _Point(Struct, gc=False, forbid_unknown_fields=True):
         return SAMPLES, _as_key((self.metric, about, self.labels, self.origin))
 
 
-class _Statistics(Struct, gc=False):
-    max: float | None = None
-    min: float | None = None
-    sum: float | None = None
-
-
-class _Suffix(Struct, gc=False, forbid_unknown_fields=True):
-    timestamp: str | int
-    value: str | float | _Statistics
-    unit: str = ""
-
-
 _read_event, _read_point = json.Decoder(_Event).decode, json.Decoder(_Point).decode
-_read_suffix = json.Decoder(_Suffix).decode
 
 
-def read_lines(lines: list[bytes], context: Context) -> Iterator[Line]:
-    """Reads what it can, and yields each other line in its turn, with its index."""
-    rest = enumerate(lines)
+def read_lines(lines: Iterable[Line], context: Context) -> Iterator[Line]:
+    """Reads what it can, and yields each other line in its turn."""
+    rest = iter(lines)
     line = next(rest, None)
     while line:
-        for read in (_by_prefix, _events, _by_labels) if line[1][:1] == b"{" else ():
+        for read in (_events, _by_labels) if line[1][:1] == b"{" else ():
             if (unread := read(chain([line], rest), context)) is not line:
                 line = unread
                 break
@@ -114,70 +98,16 @@ def read_lines(lines: list[bytes], context: Context) -> Iterator[Line]:
             line = next(rest, None)
 
 
-def _lookup(kind: str, raw: bytes, context: Context) -> Named:
+def format_of(line: bytes) -> str:
+    return _read_point(line).identity()[0]
+
+
+def lookup(kind: str, raw: bytes, context: Context) -> Named:
     """Names a new series as the general reader would, and leaves it to the caller to cache."""
-    lookup = {ADAPTER: kafka_adapter.lookup, STREAMS: cloudwatch.lookup_stream}.get(kind)
-    named = (lookup or native.lookup)(orjson.loads(raw), context)
+    name = {ADAPTER: kafka_adapter.lookup, STREAMS: cloudwatch.lookup_stream}.get(kind)
+    named = (name or native.lookup)(orjson.loads(raw), context)
     context.forget(named)
     return named
-
-
-def _learn_prefix(raw: bytes, prefix: bytes, suffix: _Suffix, context: Context) -> Named | None:
-    point = _read_point(raw)
-    if (kind := point.identity()[0]) == SAMPLES or point.arrived is not None:
-        return None
-    named = _lookup(kind, raw, context)
-    field = _FIELDS.get(named.statistics[0]) if kind == STREAMS else ""
-    if field is None or (field and getattr(suffix.value, field, None) is None):
-        return None
-    context.by_prefix.make_room()
-    # A hash takes a seventh of the prefix's memory. It has 64 bits and a random key.
-    context.by_prefix[hash(prefix)], named.field = named, field
-    return named
-
-
-def _by_prefix(lines: Iterable[Line], context: Context) -> Line | None:
-    """Lines that begin with their series, the same bytes each time, and end with time and value.
-
-    Only that suffix is parsed. After a known prefix, any that is an object alone is valid JSON.
-    """
-    named_by, times, append = context.by_prefix.get, context.times, context.out.append
-    if context.arrived is not None:
-        return next(iter(lines))
-    adapted = streamed = unusual = 0
-    line = None
-    try:
-        for line in lines:
-            prefix, _, suffix = line[1].rpartition(_TIMESTAMP)
-            if not prefix:
-                return line
-            point = _read_suffix(_SUFFIX_START + suffix)
-            named = named_by(hash(prefix)) or _learn_prefix(line[1], prefix, point, context)
-            if named is None:
-                return line
-            ts = times[point.timestamp]
-            if named.field:
-                value = float(getattr(point.value, named.field))
-                streamed += 1
-            else:
-                value = float(point.value)  # type: ignore[arg-type]
-                adapted += 1
-            if 0.0 <= value < MAX_VALUE and not (
-                named.unknown or named.outranked or named.skip_zero
-            ):
-                append(Sample(ts, named.series, value * named.scale))
-            else:
-                context.add(named, ts, value)
-                unusual += 1
-    except MALFORMED:
-        return line
-    finally:
-        context.tally.samples += adapted + streamed - unusual
-        if adapted:
-            context.tally.formats[ADAPTER] += adapted
-        if streamed:
-            context.tally.formats[STREAMS] += streamed
-    return None
 
 
 def _events(lines: Iterable[Line], context: Context) -> Line | None:
@@ -219,7 +149,7 @@ def _by_labels(lines: Iterable[Line], context: Context) -> Line | None:
             kind, key = point.identity()
             if (kind == STREAMS) != (type(point.value) is dict):
                 return line
-            named = context.named.get(key) or context.remember(key, _lookup(kind, line[1], context))
+            named = context.named.get(key) or context.remember(key, lookup(kind, line[1], context))
             if point.arrived != context.arrived:
                 context.arrive(None if point.arrived is None else times[point.arrived])
             ts = times[point.ts if kind == SAMPLES else point.timestamp]

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from stallwatch.formats.collectors import sidekiq_log
 from stallwatch.formats.context import Context
 from stallwatch.formats.framing import messages, recognise
+from stallwatch.formats.framing.bulk import BulkReader
 from stallwatch.formats.framing.compression import (
     CHUNK,
     UTF8_MARK,
@@ -50,9 +51,9 @@ def stem_of(name: str) -> str:
     return stem.encode(errors="replace").decode()  # a path need not be valid text
 
 
-def read_file(stream: BinaryIO, context: Context) -> Iterator[Batch]:
+def read_file(stream: BinaryIO, context: Context, bulk: BulkReader | None) -> Iterator[Batch]:
     try:
-        yield from _read(chunks_of(stream), context)
+        yield from _read(chunks_of(stream), context, bulk)
     except CutOffError as error:
         if context.is_recording:
             context.note(f"the recording is cut off, and was read up to line {context.line:,}")
@@ -61,7 +62,7 @@ def read_file(stream: BinaryIO, context: Context) -> Iterator[Batch]:
     end_dump(context)
 
 
-def _read(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
+def _read(chunks: Iterator[bytes], context: Context, bulk: BulkReader | None) -> Iterator[Batch]:
     head, rest = _head(chunks)
     for magic, what in _OTHER_FILES.items():
         if head.startswith(magic):
@@ -76,7 +77,7 @@ def _read(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
     elif messages.spans_lines(head):
         messages.read_documents(as_text(check_elements(read_whole(whole))), context)
     elif _is_line_by_line(head[:CHUNK].decode(errors="replace"), context):
-        yield from read_lines(whole, context)
+        yield from read_lines(whole, context, None if context.is_log else bulk)
     else:
         data = read_whole(whole)
         if max(map(data.count, b"\r\n")) > MAX_ELEMENTS:
@@ -138,21 +139,25 @@ def _split(data: bytes) -> list[bytes]:
     return data.splitlines() if b"\r" in data else BytesIO(data).readlines()  # the quicker by far
 
 
-def read_lines(chunks: Iterator[bytes], context: Context) -> Iterator[Batch]:
+def read_lines(
+    chunks: Iterator[bytes], context: Context, bulk: BulkReader | None
+) -> Iterator[Batch]:
     done, pending = 0, bytearray()
     for chunk in chunks:
         # A final carriage return may be half of a line break.
         end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
         if end:
             lines = _split(b"".join((pending, chunk[:end])))
-            messages.read_lines(lines, done + 1, context)
+            columns, left = bulk.read(lines, None) if bulk else ([], range(len(lines)))
+            messages.read_lines(((n, lines[n]) for n in left), done + 1, context)
             context.line = done = done + len(lines)
             pending.clear()
             yield from context.take_batches()
+            yield from [Batch([], None, columns)] if columns else ()
         pending += chunk[end:]
         if len(pending) > MAX_RECORD_BYTES:
             context.line = done + 1
             raise BadRecordError(TOO_LARGE)
     if context.is_recording and pending and not pending.rstrip().endswith(b"}"):
         raise CutOffError
-    messages.read_lines(bytes(pending).splitlines(), done + 1, context)
+    messages.read_lines(enumerate(bytes(pending).splitlines()), done + 1, context)

@@ -5,7 +5,7 @@ import binascii
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import orjson
 
@@ -54,11 +54,13 @@ def read_message(data: bytes, context: Context, wrapped: int = 0) -> None:
     lines = check_elements(data).splitlines()
     if len(lines) > 1 and spans_lines(data):
         return read_documents(data.decode(errors="replace"), context, wrapped)
-    return read_lines(lines, int(len(lines) > 1 and not wrapped), context, wrapped)
+    return read_lines(enumerate(lines), int(len(lines) > 1 and not wrapped), context, wrapped)
 
 
-def read_lines(lines: list[bytes], first: int, context: Context, wrapped: int = 0) -> None:
-    """`first` is the number of the first line, or 0 where they have none of their own."""
+def read_lines(
+    lines: Iterable[fast_path.Line], first: int, context: Context, wrapped: int = 0
+) -> None:
+    """`first` is the number of the line of index 0, or 0 where they have none of their own."""
     for index, line in fast_path.read_lines(lines, context):
         if first:
             context.line = first + index

@@ -56,7 +56,7 @@ class Named(Struct, gc=False):
     unknown: bool = False  # no row explains it
     outranked: bool = False  # a better spelling of the same thing has turned up
     statistics: tuple[str, ...] = ANY_STATISTIC  # those of CloudWatch that will do, best first
-    field: str = ""  # the one that its lines in Metric Streams were seen to have
+    is_second_best: bool = False  # so it may yet be outranked
 
     def copied_by(self, instance: str) -> "Named":
         return replace(self, series=replace(self.series, instance=instance))
@@ -185,7 +185,7 @@ class Mapper:
             self._best.clear()
         fact = Series(series.subject, series.signal, Form.LEVEL, instance, series.labels)
         best, holders = self._best.get(fact, (rank, []))
-        named.outranked = rank > best
+        named.outranked, named.is_second_best = rank > best, rank > 0
         self.has_second_bests |= rank > 0
         if rank < best:
             for holder in holders:

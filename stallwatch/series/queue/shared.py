@@ -1,12 +1,13 @@
 """What a system reports once for all of a cluster's queues."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from math import inf
 
 from msgspec import Struct
 
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
-from stallwatch.schemas.records import ALL_QUEUES, Registry, Sample
+from stallwatch.schemas.records import ALL_QUEUES, Name, Registry, Row, Sample
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.shape import reporter_of
 from stallwatch.series.slices import Slice
@@ -41,29 +42,37 @@ class SharedSignals(Struct):
             return None
         return self.running[1]
 
-    def note_offset(self, sample: Sample) -> None:
-        series, at = sample.series, sample.ts
+    def note_offsets(self, row: Row) -> list[Sample]:
+        """Returns the samples that are no offsets."""
+        at, has_others = row.ts, False
+        for place, value in zip(map(_place_of, row.names), row.values, strict=True):
+            if place is None:
+                has_others = True
+                continue
+            if at > self.offsets_at:
+                self._advance(at)
+            signal, name, reporter = place
+            known = self.offsets.get(signal) or self.offsets.setdefault(signal, {})
+            copies = known.get(name) or known.setdefault(name, {})
+            if (
+                at > self.offsets_moved_at
+                and (last := copies.get(reporter))
+                and last.value != value
+            ):
+                self.offsets_moved_at = at
+            copies[reporter] = Offset(value, at)
+            if len(copies) > 1:
+                for gone in [each for each, copy in copies.items() if copy.at < at - FRESH]:
+                    del copies[gone]
+        return [s for s in row.samples() if s.series.signal not in OFFSETS] if has_others else []
+
+    def _advance(self, at: float) -> None:
         if at // DAY > self.offsets_at // DAY:  # deleted topics drop out
             self.offsets = {
                 signal: {k: own for k, own in known.items() if _latest(own) > self.offsets_at - DAY}
                 for signal, known in self.offsets.items()
             }
-        labels, reporter = dict(series.labels), reporter_of(series.instance, series.origin)
-        name = f"{labels.get('topic', '')}/{labels.get('partition', '')}"
-        known = self.offsets.get(series.signal) or self.offsets.setdefault(series.signal, {})
-        copies = known.get(name) or known.setdefault(name, {})
-        if (
-            (last := copies.get(reporter))
-            and last.value != sample.value
-            and at > self.offsets_moved_at
-        ):
-            self.offsets_moved_at = at
-        copies[reporter] = Offset(sample.value, at)
-        if len(copies) > 1:
-            for gone in [each for each, copy in copies.items() if copy.at < at - FRESH]:
-                del copies[gone]
-        if at > self.offsets_at:
-            self.offsets_at = at
+        self.offsets_at = at
 
     def offset(self, signal: str, partition: str, reporters: Collection[str] = ()) -> Offset | None:
         """From one of a group's own reporters. If it is a guess, its time is not known."""
@@ -112,6 +121,15 @@ class SharedSignals(Struct):
     def is_registered(self, queue: str, kind: str) -> bool | None:
         lists = [self.registered[name] for name in (queue, ALL_QUEUES) if name in self.registered]
         return any(kind in kinds for kinds in lists) if lists and kind else None
+
+
+@lru_cache(maxsize=1 << 16)
+def _place_of(name: Name) -> tuple[str, str, str] | None:
+    """Of an offset: its signal, partition and reporter."""
+    signal, _, instance, pairs, origin = name
+    labels = dict(pairs)
+    partition = f"{labels.get('topic', '')}/{labels.get('partition', '')}"
+    return (signal, partition, reporter_of(instance, origin)) if signal in OFFSETS else None
 
 
 def _latest(copies: dict[str, Offset]) -> float:

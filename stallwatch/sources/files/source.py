@@ -44,6 +44,7 @@ def newer(batches: Iterator[Batch], since: float | None) -> Iterator[Batch]:
     for batch in batches:
         if since is not None:
             batch.records = [record for record in batch.records if record.ts >= since]
+            batch.columns = [kept for each in batch.columns if (kept := each[each.times >= since])]
         yield batch
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
 from stallwatch.formats.decoder import Decoder
@@ -126,7 +127,12 @@ class KafkaFeed:
         self._decode(partition, partition.take(stamped, now))
 
     def _decode(self, partition: _Partition, arrivals: list[tuple[float, Any]]) -> None:
-        tick, first = self._timing.tick, 0
+        values = [message.value() or b"" for _, message in arrivals]
+        columns, left = self._decoder.columns(values, np.array([at for at, _ in arrivals]))
+        if columns:
+            self._batches.append(Batch([], float(max(c.arrived.max() for c in columns)), columns))
+            partition.records += self._batches[-1].size
+        tick, first, arrivals = self._timing.tick, 0, [arrivals[n] for n in left]
         for _, same_tick in groupby([math.ceil(arrived / tick) for arrived, _ in arrivals]):
             group = arrivals[first : first + len(list(same_tick))]
             records, first = all_decoded(group, self._decoder), first + len(group)

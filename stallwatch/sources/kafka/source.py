@@ -96,4 +96,4 @@ def _sample(
 
 def _for_cluster(topic: Topic, settings: Settings, decoder: Decoder) -> Decoder:
     cluster = topic.address.stated_cluster
-    return Decoder(replace(settings.input, cluster=cluster), decoder.tally) if cluster else decoder
+    return decoder.with_settings(replace(settings.input, cluster=cluster)) if cluster else decoder
