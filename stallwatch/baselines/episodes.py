@@ -5,7 +5,6 @@ breaks the limit is held aside, and teaches nothing unless others prove it a hab
 """
 
 from math import inf
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -20,7 +19,7 @@ MANY, MANY_WITHIN = 6, 3 * DAY  # twice a day for days is no longer a run of out
 REGULAR = 4  # three outages can fall evenly by chance
 
 
-class Prior(NamedTuple):
+class Prior(Struct, frozen=True, gc=False):
     """What holds before anything is learned."""
 
     limit: float
@@ -57,8 +56,8 @@ class Episodes(Struct, array_like=True, gc=False):
             margin = prior.margin * self.greatest[1][0]
             if len(self.greatest) == GREATEST_KEPT:
                 excess *= 1 + GREATEST_KEPT**-0.5  # the standard error of the scale
-        tail = self.greatest[-1][0] + excess
-        return max(prior.limit, margin, min(tail, prior.margin**2 * greatest))
+        tail, most = self.greatest[-1][0] + excess, prior.margin**2 * greatest
+        return max(prior.limit, margin, tail if tail < most else most)
 
     def limit_at(self, onset: float, prior: Prior, resolution: float) -> float:
         """Higher than `limit` at the time of something rare but regular, such as maintenance."""

@@ -15,4 +15,4 @@ class RunningMean(stats.Mean):
 
     def usual(self, least: float = 0) -> float | None:
         """The mean, once more than `least` weight stands behind it."""
-        return self.get() if self.n > least else None
+        return self._mean if self.n > least else None

@@ -4,6 +4,7 @@ Surprise is in nats: minus the logarithm of the chance of seeing as much when al
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import inf, lgamma, log
 from statistics import correlation
 
@@ -12,6 +13,7 @@ from stallwatch.schemas.policy import WEEK
 TESTS = 5  # share a subject's budget: pauses, waits, arrivals, failures and dead letters
 
 
+@lru_cache(maxsize=4096)
 def threshold(false_pages: float, seconds_between_looks: float) -> float:
     """The surprise that chance reaches no more often than one test's share of a weekly budget."""
     return log(max(1, WEEK / seconds_between_looks * TESTS / false_pages))

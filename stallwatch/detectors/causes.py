@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any
 
-from msgspec import convert, to_builtins
+from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
 
 from stallwatch.detectors.cause import CauseSpec, Detector, Drawing, Family, Need
@@ -14,6 +15,7 @@ from stallwatch.detectors.isolation import (
     isolated,
     isolated_chart,
 )
+from stallwatch.detectors.queue import screen
 from stallwatch.schemas.findings import Finding
 from stallwatch.schemas.plugin_errors import BadPluginError
 from stallwatch.schemas.policy import Policy
@@ -21,11 +23,12 @@ from stallwatch.schemas.policy import Policy
 PluginDetector = Callable[[Any, Policy], Finding | None]
 
 
-class Plan(NamedTuple):
+class Plan(Struct):
     """What is run for one family of subjects."""
 
     causes: list[CauseSpec]
     detectors: list[Detector]
+    screened: Callable[[tuple[bool, ...]], list[Detector]]  # those that a queue's signs call for
     context: list[Detector]
     plugin_detectors: list[PluginDetector]
     plugin_context: list[PluginDetector]
@@ -64,9 +67,11 @@ class Causes:
         detectors = dict.fromkeys(each for cause in causes for each in cause.detectors)
         context = dict.fromkeys(each for cause in causes for each in cause.context)
         theirs = self._of_plugins
+        ours = [each for each in detectors if each not in theirs]
         return Plan(
             causes,
-            [each for each in detectors if each not in theirs],
+            ours,
+            cache(partial(screen.called_for, ours)),
             [each for each in context if each not in theirs],
             [theirs[each] for each in detectors if each in theirs],
             [theirs[each] for each in context if each in theirs],

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from stallwatch.detectors import threshold
-from stallwatch.detectors.cause import Case, Family, family_of
-from stallwatch.detectors.causes import Causes
+from stallwatch.detectors.cause import FAMILIES, Case, Family, family_of
+from stallwatch.detectors.causes import Causes, Plan
 from stallwatch.detectors.cluster.case import ClusterCase
 from stallwatch.detectors.near_miss import NearMiss
 from stallwatch.detectors.queue.case import QueueCase
+from stallwatch.detectors.queue.screen import signs
 from stallwatch.detectors.registry import CAUSES
+from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.detectors.wording import PER_OBJECT, WORDS, is_summed, own_advice
 from stallwatch.schemas.findings import Finding, Report
@@ -18,10 +20,12 @@ from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import ALL_QUEUES, Subject
 from stallwatch.series.history import History
 from stallwatch.series.queue.names import dead_letter_source
+from stallwatch.series.queue.observed import ObservedQueue
 
 CASES: dict[Family, type[Case]] = {Family.QUEUE: QueueCase, Family.KAFKA: ClusterCase}
 
 
+_QUEUE = Family.QUEUE  # a member of an enum is slow to look up
 _causes = Causes(CAUSES)
 
 
@@ -35,16 +39,30 @@ def use(in_force: Causes) -> None:
     _causes = in_force
 
 
-def detect(subject: Subject, history: History, policy: Policy) -> list[Finding]:
-    family = family_of(subject.system)
-    plan = _causes.plans[family]
-    found = [symptom for each in plan.detectors if (symptom := each(history, policy))]
-    if not found:
-        return []
-    found += [symptom for each in plan.context if (symptom := each(history, policy))]
-    if family is not Family.QUEUE:
-        found.sort(key=attrgetter("detector"))  # as incidents list them
-    return [symptom.finding() for symptom in found]
+def detect(
+    subject: Subject, history: History, policy: Policy
+) -> tuple[list[Finding], list[Finding]]:
+    """Our own findings, from which a history learns, and those with the plugins' added."""
+    plan = _causes.plans[FAMILIES.get(subject.system, _QUEUE)]
+    detectors, symptoms = plan.detectors, []
+    if type(history) is ObservedQueue:
+        detectors = plan.screened(signs(history))
+    for detector in detectors:
+        if symptom := detector(history, policy):
+            symptoms.append(symptom)
+    found = _in_context(symptoms, plan, history, policy) if symptoms else []
+    if plan.plugin_detectors or plan.plugin_context:
+        return found, _with_plugins(found, plan, history, policy)
+    return found, found
+
+
+def _in_context(
+    symptoms: list[Symptom], plan: Plan, history: History, policy: Policy
+) -> list[Finding]:
+    symptoms += [symptom for each in plan.context if (symptom := each(history, policy))]
+    if type(history) is not ObservedQueue:
+        symptoms.sort(key=attrgetter("detector"))  # as incidents list them
+    return [symptom.finding() for symptom in symptoms]
 
 
 def near_misses(subject: Subject, history: History, policy: Policy) -> list[NearMiss]:
@@ -53,13 +71,9 @@ def near_misses(subject: Subject, history: History, policy: Policy) -> list[Near
     return sorted((each for each in results if isinstance(each, NearMiss)), key=lambda m: -m.share)
 
 
-def with_plugins(
-    found: list[Finding], subject: Subject, history: History, policy: Policy
+def _with_plugins(
+    found: list[Finding], plan: Plan, history: History, policy: Policy
 ) -> list[Finding]:
-    """Apart from `detect`, since a history must learn the same with a plugin as without."""
-    plan = _causes.plans[family_of(subject.system)]
-    if not (plan.plugin_detectors or plan.plugin_context):
-        return found
     found = found + [new for each in plan.plugin_detectors if (new := each(history, policy))]
     return found and found + [new for each in plan.plugin_context if (new := each(history, policy))]
 

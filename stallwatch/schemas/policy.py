@@ -1,6 +1,7 @@
 """Settings that can differ from subject to subject."""
 
 from datetime import time
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -64,7 +65,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
         return self.below if self.below is not None and value < self.below else None
 
 
-class Policy(Struct, frozen=True, forbid_unknown_fields=True):
+class Policy(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     """How one subject is judged."""
 
     objective: Seconds | None = None
@@ -108,7 +109,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     memory_limit: Count | None = None
     """Bytes, for a worker whose metrics state no limit."""
 
-    @property
+    @cached_property
     def pause(self) -> float:
         return self.stated_pause or DEFAULT_PAUSE
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import isclose
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
@@ -21,7 +21,7 @@ NOISY = 10  # changes in a row, after which a repeat is no habit
 LEVELS = (Form.LEVEL, Form.SUMMED)
 
 
-class _Places(NamedTuple):
+class _Places(Struct, gc=False):
     totals: list[int]
     rates: list[int]  # their events grow with the slice's length, which jitters
     in_period: list[int]  # those, and counts
@@ -66,7 +66,7 @@ class Liveness(Struct, array_like=True, gc=False):
         """The slice for the history to absorb, or None while the data is frozen."""
         places, values = piece.shape.plan(_places), piece.values
         others, gap = places.others(values), piece.end - self.changed_at
-        rates = tuple([values[n] / piece.seconds for n in places.rates]) if places.rates else ()
+        rates = _rates(piece, places.rates) if places.rates else ()
         if (
             others == self.values
             and piece.seconds
@@ -110,6 +110,10 @@ class Liveness(Struct, array_like=True, gc=False):
         for place in places.in_period:
             values[place] *= seconds / piece.seconds
         return Slice(start, piece.end, seconds, piece.interval, piece.shape, values)
+
+
+def _rates(piece: Slice, places: list[int]) -> tuple[float, ...]:
+    return tuple([piece.values[place] / piece.seconds for place in places])
 
 
 def _are_close(rates: tuple[float, ...], others: tuple[float, ...]) -> bool:

@@ -68,11 +68,11 @@ class Track(Struct, array_like=True, eq=False, gc=False):
         if gap > 0:
             if not -JITTER < gap - self.steady_gap < JITTER:
                 self._note_gap(gap)
-            if self.changes:
-                forms = self.shape.plan(_forms)
+            if changes := self.changes:
+                forms, last = self.shape.plan(_forms), rows[-1]
                 for place in forms.scraped + forms.summed:
-                    if row[place] != rows[-1][place]:
-                        self.changes[place] = [*self.changes[place][-4:], ts]
+                    if row[place] != last[place]:
+                        changes[place] = [*changes[place][-4:], ts]
             times.append(ts)
             rows.append(row)
         elif ts >= times[0]:
@@ -150,7 +150,8 @@ class Track(Struct, array_like=True, eq=False, gc=False):
         for place in rates:
             values[place] *= seconds
         for place in scraped:
-            values[place] *= seconds / max(self._scraped_period(place), self.interval)
+            period = self._scraped_period(place)
+            values[place] *= seconds / (period if period >= self.interval else self.interval)
         for place in summed:
             values[place] /= self._minutes_summed()
         return values
@@ -166,5 +167,8 @@ class Track(Struct, array_like=True, eq=False, gc=False):
         """A scraped count can change only once a period, however often it is scraped."""
         assert self.changes
         short, long = CLOUDWATCH_PERIODS
-        spacings = [b - a for a, b in pairwise(self.changes[place])]
-        return long if len(spacings) >= 2 and min(spacings) >= long - self.interval else short
+        changes, least = self.changes[place], long - self.interval
+        for earlier, later in pairwise(changes):
+            if later - earlier < least:
+                return short
+        return long if len(changes) > 2 else short

@@ -106,9 +106,11 @@ class Shard:
                     self.state.routes.forget(state.subject, self._registry.entries)
                 elif state.heard != now or state.history.has_own_steps:
                     self._set_timer(entry, now)
-                elif entry.wake > now + 2 * entry.policy.pause or entry.wake > now + REPLACED:
+                else:
                     # Quicker than to ask when it is due, and a timer that is early does no harm.
-                    self._set_timer(entry, now, now + min(2 * entry.policy.pause, REPLACED))
+                    soon = 2 * entry.policy.pause
+                    if entry.wake > (early := now + (soon if soon < REPLACED else REPLACED)):
+                        self._set_timer(entry, now, early)
             except Exception as error:
                 self._start_anew(state.subject, error, now, touched)
         if (refusals := self.state.refusals) and records and (report := refusals.report(now)):

@@ -7,7 +7,7 @@ from math import inf
 from msgspec import Struct, field
 
 from stallwatch.detectors import silence
-from stallwatch.detectors.evaluate import detect, with_plugins
+from stallwatch.detectors.evaluate import detect
 from stallwatch.detectors.threshold import Threshold
 from stallwatch.schemas.findings import Finding, Report
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
@@ -44,6 +44,8 @@ StepListener = Callable[["SubjectState", Policy], None]
 GONE = DAY  # of silence, after which an open incident is closed
 FORGOTTEN = 15 * DAY  # a weekly or fortnightly queue keeps its baselines
 REPLACED = 10 * MINUTE  # workers are replaced with every release, and do not come back
+# A member of an enum is slow to look up.
+_WORKER, _RABBITMQ = System.WORKER, {System.RABBITMQ, System.RABBITMQ_NODE}
 
 
 class Context(Struct, gc=False):
@@ -78,8 +80,8 @@ class SubjectState(Struct, gc=False):
 
     @property
     def all_labels(self) -> dict[str, str]:
-        carrier = {BROKER_QUEUE: self.broker_queue} if self.broker_queue else {}
-        return self.owners.labels() | self.labels | carrier
+        labels = self.owners.labels() | self.labels
+        return labels | {BROKER_QUEUE: self.broker_queue} if self.broker_queue else labels
 
     def relabel(self, context: Context) -> None:
         context.policy = policy_for(self.subject, context.settings, self.all_labels)
@@ -152,7 +154,7 @@ class SubjectState(Struct, gc=False):
     def _silence_until_gone(self) -> float:
         if self.blind_since is not None:
             return FORGOTTEN
-        if self.subject.system == System.WORKER:
+        if self.subject.system == _WORKER:
             return max(REPLACED, 3 * self.aligner.interval)
         may_have_incident = self.unwell > self.reported - HOUR - self.history.settling
         return max(GONE, self.history.longest_gap) if may_have_incident else FORGOTTEN
@@ -207,8 +209,8 @@ class SubjectState(Struct, gc=False):
 
     def _judge(self, at: float, context: Context, piece: Slice | None = None) -> None:
         history, policy = self.history, context.policy
-        found = detect(self.subject, history, policy)
-        self.at, self.findings = at, with_plugins(found, self.subject, history, policy)
+        found, self.findings = detect(self.subject, history, policy)
+        self.at = at
         if policy.rules or self.rules:
             self._check_rules(at, policy, piece)
         if context.on_step:
@@ -235,7 +237,8 @@ class SubjectState(Struct, gc=False):
 
     def _report(self, now: float, at: float, policy: Policy) -> Report | None:
         history, restate = self.history, self.restate
-        self.at, self.restate = None, False
+        self.at = None
+        self.restate = False
         well = history.well(policy) and (self.rules is None or self.rules.are_kept)
         troubled_since = history.troubled_since(policy)
         if self.findings or not well or troubled_since is not None:
@@ -254,7 +257,7 @@ class SubjectState(Struct, gc=False):
         )
 
     def _report_every(self, policy: Policy) -> float:
-        if self.broker_queue or self.subject.system in (System.RABBITMQ, System.RABBITMQ_NODE):
+        if self.broker_queue or self.subject.system in _RABBITMQ:
             return policy.pause  # its reports show that a queue which vanished was deleted
         return self.history.report_every(policy)
 

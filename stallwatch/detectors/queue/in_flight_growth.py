@@ -12,6 +12,7 @@ from stallwatch.series.queue.past import TREND, QueuePast
 from stallwatch.series.queue.pauses import TRICKLE
 
 RUNNING = Measure("Work picked up but unfinished", "count")
+FEWEST = 10
 
 
 class InFlightGrowth(Load, kw_only=True):
@@ -23,7 +24,7 @@ class InFlightGrowth(Load, kw_only=True):
 
 def detect(queue: QueuePast, policy: Policy) -> InFlightGrowth | NearMiss | None:
     running, service = queue.now.running or 0, queue.baseline.service
-    if service is None or running < 10:
+    if service is None or running < FEWEST:
         return None
     usual = queue.baseline.running.usual()
     if usual is None or running < 2 * usual:

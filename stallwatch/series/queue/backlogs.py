@@ -18,7 +18,7 @@ SLOWEST_SCALING = 15 * MINUTE  # workers that come later than this were sent by 
 SPEED_MEMORY = 2 * HOUR  # of working flat out
 
 
-class Backlog(Struct, array_like=True):
+class Backlog(Struct, array_like=True, gc=False):
     since: float
     speed_before: float
     peak_depth: float = 0

@@ -33,7 +33,7 @@ BY_ATTEMPT = Counting(0.02, 4)  # several failures may be the retries of one job
 INFERRED = Counting(0.05, 4)  # receives, deletes and work in flight are read at different moments
 
 
-class Failing(Struct, array_like=True):
+class Failing(Struct, array_like=True, gc=False):
     """A stretch in which too many attempts failed. A job that fails again counts once."""
 
     excursion: Excursion
@@ -55,15 +55,23 @@ class Failures(Struct, array_like=True, gc=False):
     def step(
         self, frame: Frame, baseline: QueueBaseline, policy: Policy, counting: Counting
     ) -> None:
-        if frame.failed is not None and (self.overall or frame.failed > 0):
-            again = sum(tally.failed_again for tally in frame.kinds.values()) if frame.kinds else 0
-            tally = KindTally(finished=frame.finished or 0, failed=frame.failed, failed_again=again)
-            usual, before = baseline.usual_failure(), self.overall
-            self.overall = _follow(before, frame, tally, too_many(usual, policy), policy)
+        failed, before = frame.failed, self.overall
+        if failed is not None and (before or failed > 0):
+            usual, finished = baseline.usual_failure(), frame.finished or 0
+            limit, again = too_many(usual, policy), 0.0
+            for tally in frame.kinds.values():
+                again += tally.failed_again
+            if before or failed - again > limit * (finished - again):
+                tally = KindTally(finished=finished, failed=failed, failed_again=again)
+                self.overall = _follow(before, frame, tally, limit, policy)
             if before and not self.overall and self.is_sure(before, usual, policy, counting):
                 self.blips.add(before.excursion.since, before.lasted, _prior(policy))
+        if self.kinds or frame.kinds:
+            self._step_kinds(frame, baseline, policy)
+
+    def _step_kinds(self, frame: Frame, baseline: QueueBaseline, policy: Policy) -> None:
         failed = [kind for kind, tally in frame.kinds.items() if tally.failed and kind]
-        for kind in dict.fromkeys([*self.kinds, *failed]):
+        for kind in dict.fromkeys([*self.kinds, *failed]) if failed or self.kinds else ():
             limit = max(MOSTLY / 2, too_many(baseline.usual_failure(kind), policy))
             tally = frame.kinds.get(kind) or KindTally()
             if failing := _follow(self.kinds.get(kind), frame, tally, limit, policy):

@@ -51,7 +51,8 @@ class DepthCheck(Struct, array_like=True, gc=False):
         if not self.frames:
             # Fewer finishes may be only a worker that is not scraped. Next to none are a stop.
             usual = (1 - MEMORY) * self.flow
-            fills = taken < UNCOUNTED_EXITS * min(arrived, usual) and gauge < arrived + MANY
+            least = usual if usual < arrived else arrived
+            fills = taken < UNCOUNTED_EXITS * least and gauge < arrived + MANY
             empties = gauge >= MANY and taken > arrived
             trusted = self.flow >= MANY and self.unexplained <= BALANCED * self.flow
             if not (trusted and (fills or empties)):
@@ -86,7 +87,8 @@ def _taken(frame: Frame, before: Frame | None) -> float | None:
         ended = frame.succeeded + (frame.failed or 0)
     if ended is None or before is None or frame.running is None or before.running is None:
         return ended
-    return max(0, ended + frame.running - before.running)
+    taken = ended + frame.running - before.running
+    return taken if taken > 0 else 0
 
 
 class AgeCheck(Struct, array_like=True, gc=False):

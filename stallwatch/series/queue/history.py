@@ -33,9 +33,10 @@ class QueueHistory(QueueUpkeep):
         found = {finding.detector: finding for finding in findings} if findings else {}
         if self.is_reviewed:
             self._note_what_is_told(found, policy)
-        is_dying = self.dead_letters.surprising(policy.false_pages, self.interval)
+        deaths = self.dead_letters
+        is_dying = deaths.rise and deaths.surprising(policy.false_pages, self.interval)
         if is_dying and "dead_letter_growth" not in found and not self.failures.overall:
-            self.dead_letters.accept()  # it was found to have always been so
+            deaths.accept()  # it was found to have always been so
         if now.finished is None and now.age is None:
             self.peak_depth = max(self.peak_depth, now.waiting or 0)
         if self.stated and (processes := self.stated.get(Queue.PROCESSES, 0)) != self.processes[0]:
@@ -149,7 +150,11 @@ class QueueHistory(QueueUpkeep):
         if self.unproven_since is not None and now.end - self.unproven_since < UNPROVEN:
             return False  # a backlog also falls by expiry and purge
         since = self.pauses.current.waiting_since if self.pauses.current else None
-        if since and now.end - since > limits.patience(self, policy):
+        if (
+            since
+            and now.end - since > policy.pause
+            and now.end - since > limits.patience(self, policy)
+        ):
             return False
         if now.waiting == 0 or (now.waiting is None and now.age is None):
             return now.waiting == 0 or not self.measures(Queue.WAITING)
@@ -176,9 +181,10 @@ class QueueHistory(QueueUpkeep):
         if pause and pause.waiting_since:
             is_long = now.end - pause.since >= limits.patience(self, policy) - 2 / 3 * policy.pause
             return pause.since if is_long else None
-        failing, usual = self.failures.overall, self.baseline.usual_failure()
-        if failing and self.failures.is_sure(failing, usual, policy, self.counting):
-            return failing.excursion.since
+        if failing := self.failures.overall:
+            usual = self.baseline.usual_failure()
+            if self.failures.is_sure(failing, usual, policy, self.counting):
+                return failing.excursion.since
         if self.is_prompt or not now.waiting:
             return None
         wait = self.wait(now, self.speed(policy)) or 0

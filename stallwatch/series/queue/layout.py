@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from operator import itemgetter
+from typing import Any
 
 from msgspec import Struct
 
 from stallwatch.schemas.vocabulary import Queue
+from stallwatch.series.queue.celery import has_broker
+from stallwatch.series.queue.channels import acks_by_channel
+from stallwatch.series.queue.copies import copied
 from stallwatch.series.queue.frames import MOST_KINDS, NO_KINDS, Frame, KindTally
 from stallwatch.series.shape import Column, Shape
 from stallwatch.series.slices import Slice
@@ -22,19 +26,22 @@ class Layout(Struct, gc=False):
     signals: frozenset[str]
     stated: list[str]  # the levels that frames do not carry
     from_producers_alone: bool
+    needs_sifting: bool  # it has channels, copies or a broker's counts beside Celery's
     by_partition: bool
     is_timed: bool
-    single: Callable[[list[float | None]], tuple[float | None, ...]]
+    single: Callable[[list[Any]], tuple[Any, ...]]  # picks the fields from what `frame` lists
     summed: list[tuple[str, list[list[int]]]]  # each field's parts, and each part's copies
     by_kind: list[tuple[str, str, str | None, int]] | None  # signal, kind, error and place
 
     def frame(self, piece: Slice, all_running: float | None) -> Frame:
         values = piece.values
-        frame = Frame(piece.start, piece.end, *self.single([*values, None]), all_running, NO_KINDS)  # type: ignore[arg-type, call-arg]
+        frame = Frame(*self.single([*values, None, piece.start, piece.end, all_running, NO_KINDS]))
         for name, parts in self.summed:
             total = 0.0
             for copies in parts:
-                total += values[copies[0]] if len(copies) == 1 else max(values[n] for n in copies)
+                total += (
+                    values[copies[0]] if len(copies) == 1 else max(map(values.__getitem__, copies))
+                )
             setattr(frame, name, total)
         if frame.waiting == 1 and frame.age == 0:
             frame.waiting = 0  # SQS can count one message in an empty queue
@@ -86,14 +93,16 @@ def layout_of(shape: Shape) -> Layout:
         for column in columns.get(signal, ())
         if is_timed or column.labels.get("kind")
     ]
+    places = [parts[signal][0][0] if signal in parts else -5 for signal in (*EVENTS, *LEVELS)]
     lags = columns.get(Queue.WAITING)
     return Layout(
         signals=frozenset(columns),
         stated=[signal for signal in STATED if signal in columns],
         from_producers_alone=FROM_PRODUCERS.issuperset(columns),
+        needs_sifting=bool(acks_by_channel(shape) or has_broker(shape) or copied(shape)),
         by_partition=Queue.COMMITTED_OFFSET in columns or bool(lags and "topic" in lags[-1].labels),
         is_timed=is_timed,
-        single=itemgetter(*(parts[s][0][0] if s in parts else -1 for s in (*EVENTS, *LEVELS))),
+        single=itemgetter(-4, -3, *places, -2, -1),
         summed=[
             ("age" if signal == Queue.OLDEST_AGE else signal, own)
             for signal, own in parts.items()

@@ -16,8 +16,9 @@ LEAST_DEPTH = 20  # a backlog of fewer is within the error of an approximate gau
 
 def objective(queue: QueuePast, policy: Policy) -> float:
     """By default a job may wait as long as one job runs, which any busy queue asks of it."""
-    seconds = policy.objective or max(DEFAULT_OBJECTIVE, queue.baseline.service or 0)
-    return _before_expiry(seconds, queue, policy)
+    service = queue.baseline.service or 0
+    seconds = policy.objective or (service if service > DEFAULT_OBJECTIVE else DEFAULT_OBJECTIVE)
+    return _before_expiry(seconds, queue, policy) if policy.retention or queue.stated else seconds
 
 
 def habitual_wait(queue: QueuePast, policy: Policy) -> float:
@@ -39,7 +40,8 @@ def tolerated_wait(queue: QueuePast, policy: Policy) -> float:
 
 def wait_prior(queue: QueuePast, policy: Policy) -> Prior:
     """A few workers that are all busy by chance free up within about three service times."""
-    seconds = max(DEFAULT_OBJECTIVE, 3 * (queue.baseline.service or 0))
+    seconds = 3 * (queue.baseline.service or 0)
+    seconds = seconds if seconds > DEFAULT_OBJECTIVE else DEFAULT_OBJECTIVE
     return Prior(seconds, backlogs.MARGIN, policy.false_pages)
 
 
@@ -66,38 +68,52 @@ def longest_round(queue: QueuePast, policy: Policy) -> float:
     """The limit for a pause of consumers that work in rounds or start cold; 0 for others."""
     seconds = queue.pauses.longest(policy) if queue.pauses.are_the_rule else 0
     for partition in queue.partitions.values():
-        seconds = max(seconds, commit_limit(partition))
+        if any(partition.waits):
+            seconds = max(seconds, commit_limit(partition))
     return seconds if seconds > policy.pause else 0
 
 
 def commit_rhythm(partition: Partition) -> float:
     """It takes two waits to make one, since the longer may have been a fault."""
-    waits = partition.waits
-    return min(max(waits), pauses.MARGIN * min(waits)) if len(waits) > 1 else 0
+    if len(partition.waits) < 2:
+        return 0
+    shorter, longer = partition.waits
+    if shorter > longer:
+        shorter, longer = longer, shorter
+    return longer if longer <= pauses.MARGIN * shorter else pauses.MARGIN * shorter
 
 
 def commit_limit(partition: Partition) -> float:
     rhythm = commit_rhythm(partition)
-    return min(pauses.MARGIN * rhythm, rhythm + MOST_SLACK)
+    limit, most = pauses.MARGIN * rhythm, rhythm + MOST_SLACK
+    return limit if limit <= most else most
 
 
 def patience(queue: QueuePast, policy: Policy, habit: float | None = None) -> float:
     """How long work may wait with nothing moving. `habit` replaces that of the whole queue."""
-    seconds = max(policy.pause, min((policy.objective or 0) / 2, TREND))
+    seconds = policy.pause
+    if policy.objective:
+        seconds = max(seconds, min(policy.objective / 2, TREND))
     if policy.stated_pause:
         return seconds
     if habit is None:
         habit = queue.pauses.limit(policy, queue.interval, _holds_its_share(queue, policy))
-        # No commit is overdue until that of the partition which commits most often is.
-        known = [commit_limit(each) for each in queue.partitions.values() if len(each.waits) > 1]
-        habit = max(habit, min(known, default=0))
+        if queue.partitions:
+            habit = max(habit, _least_commit_limit(queue))
     if habit > policy.pause:
         return max(seconds, _before_expiry(min(habit, policy.objective or inf), queue, policy))
     # Until it has been seen to flow, a queue may be one whose consumers work in rounds.
-    young = queue.now.end - queue.first_seen < max(2 * TREND, 2 * (policy.objective or 0))
+    known_for = queue.now.end - queue.first_seen
+    young = known_for < 2 * TREND or known_for < 2 * (policy.objective or 0)
     may_be_rounds = not queue.pauses.flowed or (policy.objective and queue.pauses.are_the_rule)
     doubt = young and may_be_rounds and not plainly_stopped(queue, policy)
     return max(seconds, policy.objective or DEFAULT_OBJECTIVE) if doubt else seconds
+
+
+def _least_commit_limit(queue: QueuePast) -> float:
+    """No commit is overdue until that of the partition which commits most often is."""
+    known = [commit_limit(each) for each in queue.partitions.values() if len(each.waits) > 1]
+    return min(known) if known else 0
 
 
 def least_pause(queue: QueuePast, policy: Policy) -> float:

@@ -9,7 +9,7 @@ from stallwatch.series.queue.frames import Frame
 SLACK = 10  # jobs, since depth is approximate
 
 
-class Head(Struct, array_like=True):
+class Head(Struct, array_like=True, gc=False):
     """The oldest work, for as long as it is the same."""
 
     queued_at: float

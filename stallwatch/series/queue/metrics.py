@@ -55,7 +55,7 @@ def _complete_endings(frame: Frame, more_running: float) -> None:
             frame.failed = finished - succeeded
         elif succeeded is None:  # a failure counter may not exist until the first failure
             frame.failed = failed or 0
-            frame.succeeded = max(0, finished - frame.failed)
+            frame.succeeded = finished - frame.failed if finished > frame.failed else 0
     elif succeeded is not None:
         if failed is None and frame.started is not None:
             # Received, not deleted and no longer in flight. With no receives, those are only

@@ -43,22 +43,18 @@ class ObservedQueue(QueueHistory):
     silent_channels: dict[str, float] | None = None
 
     def absorb(self, piece: Slice, policy: Policy, shared: SharedSignals) -> None:
-        if self.silent_channels or piece.shape.plan(channels.acks_by_channel):
-            self.silent_channels = channels.silent_channels(piece, self.silent_channels or {})
-        if piece.shape.plan(celery.has_broker):
-            self.celery_counts = self.celery_counts or celery.celery_counts(piece)
-            piece = celery.counted_once(piece, self.celery_counts)
-        if self.copies or piece.shape.plan(copied):
-            self.copies = self.copies or Copies()
-            piece = self.copies.live(piece)
         layout, before = piece.shape.plan(layout_of), self.now if self.now.end else None
+        if layout.needs_sifting or self.silent_channels or self.copies:
+            piece = self._sifted(piece)
+            layout = piece.shape.plan(layout_of)
         self.interval, self.shared_service = piece.interval, shared.service
         if (signals := layout.signals) is not self.reported:
             self.reported = signals if signals >= self.reported else signals | self.reported
         kept = None
         if layout.stated or self.stated:
-            kept = self.stated.get(Queue.KEPT)
-            self.stated = {signal: piece.greatest(signal) or 0 for signal in layout.stated}
+            kept, self.stated = self.stated.get(Queue.KEPT), {}
+            for signal in layout.stated:
+                self.stated[signal] = piece.greatest(signal) or 0
         if self.silent_channels:
             self.stated[Queue.LONGEST_RUN] = max(self.silent_channels.values())
         frame = layout.frame(piece, shared.running_during(piece) if shared.running else None)
@@ -93,8 +89,20 @@ class ObservedQueue(QueueHistory):
         if self.is_total:
             shared.note_running(piece.end, frame.running, self.baseline.service)
             self.learned_until = max(self.learned_until, shared.unusual_until)
-        elif self.learned_until > piece.start and not self.measures(Queue.FINISHED):
+        elif self.learned_until > piece.start and Queue.FINISHED not in self.reported:
             shared.unusual_until = max(shared.unusual_until, self.learned_until)
+
+    def _sifted(self, piece: Slice) -> Slice:
+        """Without what is counted twice, or frozen."""
+        if self.silent_channels or piece.shape.plan(channels.acks_by_channel):
+            self.silent_channels = channels.silent_channels(piece, self.silent_channels or {})
+        if piece.shape.plan(celery.has_broker):
+            self.celery_counts = self.celery_counts or celery.celery_counts(piece)
+            piece = celery.counted_once(piece, self.celery_counts)
+        if self.copies or piece.shape.plan(copied):
+            self.copies = self.copies or Copies()
+            piece = self.copies.live(piece)
+        return piece
 
     def must_move(self, piece: Slice, since: float, was_noisy: bool, shared: SharedSignals) -> bool:
         now = self.now

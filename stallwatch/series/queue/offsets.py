@@ -1,7 +1,7 @@
 """A consumer group's offsets as a queue: commits are finishes, and lag is what waits."""
 
+from itertools import repeat
 from math import inf
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -44,7 +44,7 @@ class Offsets(Struct, gc=False):
         self, frame: Frame, piece: Slice, partitions: dict[str, Partition], shared: SharedSignals
     ) -> None:
         plan, values = piece.shape.plan(_plan), piece.values
-        commits, lags, ends = (_greatest(places, values) for places in plan.places)
+        commits, lags, ends = map(_greatest, plan.places, repeat(values))
         self.reporters, self.is_msk = plan.reporters, plan.is_msk
         self.wrong_lags, self.stranded = 0, ()
         arrived = done = waiting = age = 0.0
@@ -83,21 +83,24 @@ class Offsets(Struct, gc=False):
             else:
                 lost = 0 if oldest is None or PURGED in name else partition.lost(committed, oldest)
                 came, went = partition.step(piece, committed, lag, oldest)
-                arrived, done, stepped = arrived + came, done + max(0, went - lost), True
+                arrived, stepped = arrived + came, True
+                done += went - lost if went > lost else 0
                 if lost:
                     self._note_loss(
                         name, lost, partition.waiting_since is not None or not went, piece
                     )
-            waiting, age = waiting + partition.waiting, max(age, partition.age())
+            if unread := partition.waiting:
+                waiting, age = waiting + unread, max(age, partition.age())
         frame.waiting = waiting if measured else None
         if stepped:
             frame.arrived, frame.succeeded = arrived, done
             frame.age = self._checked_age(frame.age, age, partitions, piece)
         if self.is_msk:
             shared.note_lags(self.reporters, piece.end)
-        for name in [name for name, known in partitions.items() if known.seen < piece.end - HOUR]:
-            del partitions[name]
-            self.beyond.pop(name, None)
+        for name, known in [*partitions.items()]:
+            if known.seen < piece.end - HOUR:
+                del partitions[name]
+                self.beyond.pop(name, None)
 
     def _checked(
         self,
@@ -173,7 +176,7 @@ class Offsets(Struct, gc=False):
         return caveats
 
 
-class _Plan(NamedTuple):
+class _Plan(Struct, gc=False):
     places: list[dict[str, list[int]]]  # of commits, lags and ends, each by partition
     reporters: tuple[str, ...]
     is_msk: bool
@@ -202,7 +205,9 @@ def _finest(shape: Shape, signal: str, detailed: set[str]) -> dict[str, list[int
 
 
 def _greatest(places: dict[str, list[int]], values: list[float]) -> dict[str, float]:
-    return {
-        name: values[copies[0]] if len(copies) == 1 else max(values[place] for place in copies)
-        for name, copies in places.items()
-    }
+    greatest = {}
+    for name, copies in places.items():
+        greatest[name] = (
+            values[copies[0]] if len(copies) == 1 else max(map(values.__getitem__, copies))
+        )
+    return greatest

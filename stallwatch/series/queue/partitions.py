@@ -34,7 +34,8 @@ class Partition(Struct, array_like=True, gc=False):
 
     @property
     def waiting(self) -> float:
-        lag = self.lag - self.gone
+        if (lag := self.lag - self.gone) <= 0:
+            return 0
         resting = lag <= ABORTED and self.lag == self.rested_lag and self.waiting_since is None
         return 0 if lag <= self.markers or resting else lag
 
@@ -52,20 +53,18 @@ class Partition(Struct, array_like=True, gc=False):
         self, piece: Slice, committed: float, lag: float, oldest: float | None
     ) -> tuple[float, float]:
         """Move on to new offsets. Returns how many records arrived and how many were done."""
-        end = committed + lag
-        arrived, done = (
-            max(0, end - self.marks[-1][1]),
-            max(0, committed - self.committed - self.gone),
-        )
+        end, marks = committed + lag, self.marks
+        arrived, done = end - marks[-1][1], committed - self.committed - self.gone
+        arrived, done = arrived if arrived > 0 else 0, done if done > 0 else 0
         had_work, self.pace = self.lag - self.gone > MARKERS, done
         if oldest is not None:
             self.trimmed |= self.oldest is not None and oldest > self.oldest
             self.oldest = oldest
-        if end < self.marks[0][1] and committed < self.committed:
-            self.marks = []  # the topic was recreated
+        if end < marks[0][1] and committed < self.committed:
+            marks.clear()  # the topic was recreated
         if committed != self.committed:
             waited = piece.start - (self.waiting_since or piece.start)
-            self.waits = [*self.waits[-1:], max(0, waited)]
+            self.waits = [*self.waits[-1:], waited if waited > 0 else 0]
             if lag or not self.lag:  # one that was long in coming says nothing either way
                 self.clean_commits = 0 if lag else self.clean_commits + 1
             self.committed_at, self.rested_lag, self.waiting_since = piece.end, lag, None
@@ -75,13 +74,14 @@ class Partition(Struct, array_like=True, gc=False):
             self.waiting_since = None
         elif self.waiting_since is None and self.committed_at != piece.end:
             self.waiting_since = piece.start if had_work or lag > ABORTED else piece.end
-        self._mark(piece.end, max(end, self.marks[-1][1]) if self.marks else end)
+        self._mark(piece.end, marks[-1][1] if marks and marks[-1][1] > end else end)
         return arrived, done
 
     def _mark(self, at: float, end: float) -> None:
         marks = self.marks
         marks.append((at, end))
-        while len(marks) > 2 and marks[1][1] <= self.committed + self.gone + self.markers:
+        read = self.committed + self.gone + self.markers
+        while len(marks) > 2 and marks[1][1] <= read:
             del marks[0]
         if len(marks) > MOST_MARKS:
             del marks[1:-1:2]

@@ -24,6 +24,7 @@ from stallwatch.series.queue.ring_buffer import RingBuffer
 
 TREND = 15 * MINUTE  # how far back a trend is followed
 ENOUGH_FINISHES = 20  # to know a speed to within a quarter
+_FAILURE_COUNTS = (Queue.FAILED, Queue.FINISHED)
 
 
 class QueuePast(RingBuffer, gc=False):
@@ -66,17 +67,19 @@ class QueuePast(RingBuffer, gc=False):
     @property
     def counts_failures(self) -> bool:
         """Otherwise they are inferred from receives and deletes."""
-        return "failed" in self.reported or "finished" in self.reported
+        return not self.reported.isdisjoint(_FAILURE_COUNTS)
 
     @property
     def counting(self) -> Counting:
-        return BY_JOB if self.jobs else BY_ATTEMPT if self.counts_failures else INFERRED
+        is_inferred = self.reported.isdisjoint(_FAILURE_COUNTS)
+        return BY_JOB if self.jobs else INFERRED if is_inferred else BY_ATTEMPT
 
     @property
     def held(self) -> float | None:
         """How much work the workers hold, of this queue if that is known."""
-        is_none_running = self.now.running is None and self.stated.get(Queue.LONGEST_RUN) == 0
-        return 0 if is_none_running else self.now.held
+        if self.now.running is not None:
+            return self.now.running
+        return 0 if self.stated.get(Queue.LONGEST_RUN) == 0 else self.now.all_running
 
     def waited(self) -> float:
         """How long the oldest work has waited. An age gauge may count work in flight too."""
@@ -112,13 +115,12 @@ class QueuePast(RingBuffer, gc=False):
             if (frame.waiting or waited) and frame.end > frame.start:
                 busy.append(frame)
             waited = frame.waiting
-        whole = Span(busy).rate("finished") if busy else None
-        if whole is None:
+        if not busy or (whole := (span := Span(busy)).rate("finished")) is None:
             return None
         latest = Span(busy[-(round(len(busy) / 3) or 1) :])
         if (latest.total("finished") or 0) >= ENOUGH_FINISHES:
             return max(whole, latest.rate("finished") or 0)
-        if whole * Span(busy).seconds >= ENOUGH_FINISHES or self.backlogs.slowness(policy):
+        if whole * span.seconds >= ENOUGH_FINISHES or self.backlogs.slowness(policy):
             return whole
         return max(whole, self.backlogs.full_speed.get())
 

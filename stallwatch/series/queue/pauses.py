@@ -14,7 +14,7 @@ TRICKLE = 0.1  # of the usual throughput; slow jobs or lost workers leave more t
 MARGIN = 1.5  # half a round more is not yet a missed one
 
 
-class Pause(Struct):
+class Pause(Struct, gc=False):
     since: float
     waiting_since: float | None = None
     finished: float = 0
@@ -90,7 +90,8 @@ class Pauses(Struct, array_like=True, gc=False):
     def note_flow(self, frame: Frame, interval: float) -> None:
         """Of a frame in which the workers kept up."""
         if frame.moved:
-            seconds = min(frame.end - frame.start, interval)  # missed samples may hide a pause
+            seconds = frame.end - frame.start
+            seconds = interval if seconds > interval else seconds  # missed samples may hide a pause
             self.flowing += seconds
             self.flow_since_pause += seconds
         else:
@@ -116,7 +117,9 @@ class Pauses(Struct, array_like=True, gc=False):
 
     def longest(self, policy: Policy) -> float:
         """The limit for a pause of any sort."""
-        return max(self.starts.limit(prior(policy)), self.interruptions.limit(prior(policy)))
+        unlearned = prior(policy)
+        start, interruption = self.starts.limit(unlearned), self.interruptions.limit(unlearned)
+        return interruption if interruption > start else start
 
     def limit(self, policy: Policy, interval: float, holds_work: bool) -> float:
         """For the present pause, or if there is none for any."""

@@ -1,22 +1,19 @@
 """A queue's recent frames. The older ones of a calm queue are rows of an array, to save memory."""
 
 from bisect import bisect_right
-from math import inf
+from math import inf, nan
 from operator import attrgetter
+from struct import Struct
 
-import numpy as np
 from msgspec import field
-from msgspec.structs import astuple
-from numpy.typing import NDArray
 
 from stallwatch.series.history import History
 from stallwatch.series.queue.frames import NO_KINDS, Frame
 
-NUMBERS = Frame.__struct_fields__.index("kinds")  # the fields before it
-COLUMNS = NUMBERS + 1  # and whether work moved
-END = Frame.__struct_fields__.index("end")
+COLUMNS = [name for name in Frame.__struct_fields__ if name != "kinds"]
+_ROW, _END = Struct(f"{len(COLUMNS)}d"), COLUMNS.index("end")
 _NO_FRAME = Frame(0, 0)
-_end = attrgetter("end")
+_end, _row_of = attrgetter("end"), attrgetter(*COLUMNS)
 
 
 class RingBuffer(History, gc=False):
@@ -31,13 +28,9 @@ class RingBuffer(History, gc=False):
             self.now = self.recent[-1]  # not the copy that was saved
 
     @property
-    def array(self) -> NDArray[np.float64]:
-        return np.frombuffer(self.rows).reshape(-1, COLUMNS)
-
-    @property
     def frames(self) -> list[Frame]:
         """Like all that only looks, it leaves the array as it is: an observer changes nothing."""
-        return self.ending_within(-inf, inf) if self.rows else self.recent
+        return _frames(self.rows) + self.recent if self.rows else self.recent
 
     def expand(self) -> list[Frame]:
         """All the frames, to be changed or looked at often."""
@@ -50,7 +43,10 @@ class RingBuffer(History, gc=False):
         edge = edge if edge > after else after
         if self.rows and frames[0].start > edge:
             return self.ending_within(edge, inf)
-        return frames[bisect_right(frames, edge, 0, len(frames) - 1, key=_end) :]
+        first = len(frames) - 1
+        while first > 0 and frames[first - 1].end > edge:
+            first -= 1
+        return frames[first:]
 
     def ending_within(self, after: float, until: float) -> list[Frame]:
         frames = self.recent
@@ -58,21 +54,27 @@ class RingBuffer(History, gc=False):
         frames = frames[first : bisect_right(frames, until, first, key=_end)]
         if not self.rows or first:
             return frames
-        rows = self.array
-        start, stop = rows[:, END].searchsorted((after, until), "right")
-        return [*map(_frame, rows[start:stop].tolist()), *frames]
+        return _frames(self.rows[self._offset(after) : self._offset(until)]) + frames
 
     def compress(self, until: float, forget_until: float) -> None:
         """Moves the frames that have ended by then to the array. They must have no kinds."""
-        recent = self.recent
-        ended = bisect_right(recent, until, 0, len(recent) - 1, key=_end)
-        new = [(*astuple(frame)[:NUMBERS], frame.moved) for frame in recent[:ended]]
-        self.rows += np.array(new, float).tobytes()
-        rows = self.array
-        self.rows = rows[rows[:, END].searchsorted(forget_until, "right") :].tobytes()
-        del recent[:ended]
+        recent, rows = self.recent, self.rows
+        while len(recent) > 1 and recent[0].end <= until:
+            row = _row_of(recent.pop(0))
+            rows += _ROW.pack(*[nan if value is None else value for value in row])
+        self.rows = rows
+        self.rows = rows[self._offset(forget_until) :]
+
+    def _offset(self, after: float) -> int:
+        """Of the first row that ends later."""
+        ends = memoryview(self.rows).cast("d")[_END :: len(COLUMNS)]
+        return bisect_right(ends, after) * _ROW.size
 
 
-def _frame(row: list[float]) -> Frame:
-    *numbers, moved = [value if value == value else None for value in row]
-    return Frame(*numbers, NO_KINDS, None if moved is None else bool(moved))  # type: ignore[arg-type, call-arg]
+def _frames(rows: bytes) -> list[Frame]:
+    frames = []
+    for row in _ROW.iter_unpack(rows):
+        fields = [value if value == value else None for value in row]
+        moved, fields[-1] = fields[-1], NO_KINDS
+        frames.append(Frame(*fields, None if moved is None else moved > 0))  # type: ignore[arg-type, call-arg]
+    return frames

@@ -21,7 +21,7 @@ class Offset(Struct, array_like=True, order=True, gc=False):
     at: float
 
 
-class SharedSignals(Struct):
+class SharedSignals(Struct, gc=False):
     running: tuple[float, float] | None = None  # when, and how many
     service: float | None = None  # usually, seconds an attempt
     unusual_until: float = 0  # a queue that only the total counts is faulty or catching up
@@ -76,9 +76,11 @@ class SharedSignals(Struct):
 
     def offset(self, signal: str, partition: str, reporters: Collection[str] = ()) -> Offset | None:
         """From one of a group's own reporters. If it is a guess, its time is not known."""
-        copies = self.offsets.get(signal, {}).get(partition)
-        if not copies or len(copies) == 1:
-            return next(iter(copies.values())) if copies else None
+        if not (known := self.offsets.get(signal)) or not (copies := known.get(partition)):
+            return None
+        if len(copies) == 1:
+            (only,) = copies.values()
+            return only
         own = [copy for reporter, copy in copies.items() if reporter in reporters]
         return max(own) if own else Offset(max(copies.values()).value, -inf)
 

@@ -56,8 +56,9 @@ class QueueUpkeep(QueuePast, gc=False):
             self.backlogged_since = frame.start
         if frame.succeeded or (frame.succeeded is None and frame.moved is not False):
             self.unproven_since = None
-        service = self.baseline.service or 0
-        self.window = max(policy.pause, 2 * self.interval, 3 * min(service, HOUR))
+        self.window, service = policy.pause, self.baseline.service or 0
+        if 2 * self.interval > self.window or 3 * service > self.window:
+            self.window = max(self.window, 2 * self.interval, 3 * min(service, HOUR))
         self.recent.append(frame)
         self.now = frame
         if len(self.recent) > MOST_FRAMES:
@@ -80,7 +81,8 @@ class QueueUpkeep(QueuePast, gc=False):
 
     def _follow_pause(self, frame: Frame, before: Frame | None, policy: Policy) -> None:
         pauses, held_before = self.pauses, self.pauses.held
-        ended = pauses.step(frame, before, self.held, self.baseline.throughput.get(), policy.pause)
+        held = self.held if frame.running is None else frame.running
+        ended = pauses.step(frame, before, held, self.baseline.throughput.get(), policy.pause)
         if ended and ended.since <= self.maintained_until:
             ended = None
         if ended and not self._is_one_long_job(held_before, frame.start - ended.since):
@@ -143,11 +145,14 @@ class QueueUpkeep(QueuePast, gc=False):
                 if before and before.waiting is not None
                 else 0
             )
-            self.batches.step(frame.start, frame.end, max(arrived, piled_up), self.arrivals.level)
+            most = piled_up if piled_up > arrived else arrived
+            self.batches.step(frame.start, frame.end, most, self.arrivals.level)
         if self.is_amended:
             self.is_amended = False
             self.failures.recount(self.frames[:-1], self.baseline.usual_failure(), policy)
-        self.failures.step(frame, self.baseline, policy, self.counting)
+        failures = self.failures
+        if failures.overall or failures.kinds or frame.kinds or (frame.failed or 0) > 0:
+            failures.step(frame, self.baseline, policy, self.counting)
         longest_run = self.stated.get(Queue.LONGEST_RUN, 0) if self.stated else 0
         under_way = self.long_runs.head or self.long_runs.longest
         if longest_run or under_way or (frame.age or 0) >= self.interval:
