@@ -34,7 +34,7 @@ class Drift(Struct, array_like=True, gc=False):
         if has_ended := day > self.day > 0:
             self.peaks = (self.peaks + array("f", [self.peak]).tobytes())[-4 * DAYS_KEPT :]
             self.peak = 0
-        self.day, self.peak = day, max(self.peak, value)
+        self.day, self.peak = day, value if value > self.peak else self.peak
         return has_ended
 
     def trend(self, least: float, false_pages: float) -> Trend | None:

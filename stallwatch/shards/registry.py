@@ -117,7 +117,7 @@ class SubjectRegistry:
         if source is not None and isinstance(state.history, QueueHistory):
             state.history.dead_letter_of = source
         if entry := self.entries.get(subject):
-            entry.state, entry.shape = state, None
+            entry.state, entry.shape, entry.unjudged = state, None, None
             return entry
         policy = policy_for(subject, self._settings, state.all_labels)
         maintenance = self._saved.maintenance

@@ -29,7 +29,7 @@ from stallwatch.shards.refusals import Refusals
 from stallwatch.shards.registry import ShardState, SubjectRegistry
 from stallwatch.shards.routing import Rows
 from stallwatch.shards.splits import Split
-from stallwatch.shards.subject_state import REPLACED, StepListener
+from stallwatch.shards.subject_state import REPLACED, StepListener, SubjectState
 from stallwatch.shards.timers import Entry, Timers
 
 SHARDS = 16
@@ -92,31 +92,50 @@ class Shard:
             except Exception as error:
                 self._start_anew(entry.state.subject, error, now, touched)
         # What all queues share comes first, so that each queue sees it as of this tick.
-        for entry in sorted(touched, key=_is_one_of_many) if len(touched) > 1 else [*touched]:
-            state = entry.state
-            try:
-                report = state.evaluate(now, entry)
-                if state.rivals and (sides := state.rivals.sides()):
-                    reports += self._split(entry, sides, now)
-                    continue
-                if report and not self.state.routes.waiting.get(state.subject):
-                    reports.append(report)
-                if report and report.gone and not state.outlives_incident(now):
-                    self._drop(entry, now)
-                    self.state.routes.forget(state.subject, self._registry.entries)
-                elif state.heard != now or state.history.has_own_steps:
-                    self._set_timer(entry, now)
-                else:
-                    # Quicker than to ask when it is due, and a timer that is early does no harm.
-                    soon = 2 * entry.policy.pause
-                    if entry.wake > (early := now + (soon if soon < REPLACED else REPLACED)):
-                        self._set_timer(entry, now, early)
-            except Exception as error:
-                self._start_anew(state.subject, error, now, touched)
+        totals = [entry for entry in touched if entry.state.subject.name == ALL_QUEUES]
+        for entry in totals:
+            del touched[entry]
+        for entries in filter(None, (dict.fromkeys(totals), touched)):
+            reports += self._evaluate(entries, now)
         if (refusals := self.state.refusals) and records and (report := refusals.report(now)):
             reports.append(report)
             self.state.refusals = None if report.well else refusals
         return reports
+
+    def _evaluate(self, entries: dict[Entry, None], now: float) -> list[Report]:
+        """A stage runs for all the subjects in turn, so that its code stays in the caches."""
+        for stage in (SubjectState.align, SubjectState.judge):
+            for entry in [*entries]:
+                try:
+                    stage(entry.state, now, entry)
+                except Exception as error:
+                    self._start_anew(entry.state.subject, error, now, entries)
+        reports: list[Report] = []
+        for entry in [*entries]:
+            try:
+                self._conclude(entry, now, reports)
+            except Exception as error:
+                self._start_anew(entry.state.subject, error, now, entries)
+        return reports
+
+    def _conclude(self, entry: Entry, now: float, reports: list[Report]) -> None:
+        state = entry.state
+        report = state.conclude(now, entry)
+        if state.rivals and (sides := state.rivals.sides()):
+            reports += self._split(entry, sides, now)
+            return
+        if report and not self.state.routes.waiting.get(state.subject):
+            reports.append(report)
+        if report and report.gone and not state.outlives_incident(now):
+            self._drop(entry, now)
+            self.state.routes.forget(state.subject, self._registry.entries)
+        elif state.heard != now or state.history.has_own_steps:
+            self._set_timer(entry, now)
+        else:
+            # Quicker than to ask when it is due, and a timer that is early does no harm.
+            soon = 2 * entry.policy.pause
+            if entry.wake > (early := now + (soon if soon < REPLACED else REPLACED)):
+                self._set_timer(entry, now, early)
 
     def _measure(self, plain: Rows, now: float, touched: dict[Entry, None]) -> list[Report]:
         """Returns the last reports of subjects that have become one with another."""
@@ -243,7 +262,3 @@ class Shard:
         if due < after + tick:
             due = after + tick
         self._timers.set(entry, ceil(due / tick - ROUNDING) * tick)
-
-
-def _is_one_of_many(entry: Entry) -> bool:
-    return entry.state.subject.name != ALL_QUEUES

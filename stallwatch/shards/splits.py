@@ -44,6 +44,7 @@ class Split(Struct):
         state.relabel(entry)
         for piece in whole.rivals.slices(is_own) if whole.rivals else ():
             state.absorb(piece, now, entry)
+        state.judge(now, entry)
 
     def route(self, samples: list[Sample], now: float) -> dict[Subject, list[Sample]] | None:
         """None if a new reporter could be of any part, so that they must be one again."""

@@ -57,6 +57,7 @@ class Context(Struct, gc=False):
     settings: Settings
     maintenance: Maintenance = field(default_factory=Maintenance)
     shape: Shape | None = None  # of its last slice
+    unjudged: Slice | None = None  # absorbed, and waiting within this tick for the next stage
 
 
 class SubjectState(Struct, gc=False):
@@ -164,35 +165,58 @@ class SubjectState(Struct, gc=False):
 
     def evaluate(self, now: float, context: Context) -> Report | None:
         """Advance as far as the data allows, and report if the correlator needs to know."""
-        history, policy, silent = self.history, context.policy, now - self.heard
-        if silent:
-            if silent >= self._silence_until_gone():
-                self.unwell = -inf
-                return self.gone(now)
-            if self.blind_since is not None and self.at is None:
-                return None
+        self.align(now, context)
+        self.judge(now, context)
+        return self.conclude(now, context)
+
+    def align(self, now: float, context: Context) -> None:
+        """The first stage of `evaluate`. It leaves the last step to be judged."""
+        if self.heard != now and (self._is_gone(now) or self._waits_for_input()):
+            return
+        history, policy = self.history, context.policy
         if history.has_own_steps:
             while history.next_step(policy) <= now:
                 self._judge(history.step(policy, context.shared), context)
         else:
             for piece in self.aligner.slices(policy.pause / 10):
                 self.absorb(piece, now, context)
-            policy = context.policy
-            if (silent or self.liveness.withheld_since) and self._should_report():
-                if report := self._report_silence(now, policy, context.shared):
-                    return report
-                if silent:
-                    return None
-        return None if self.at is None else self._report(now, self.at, policy)
 
     def absorb(self, piece: Slice, now: float, context: Context) -> None:
+        if context.unjudged:
+            self.judge(now, context)
         if piece.shape is not context.shape:
             self._meet(piece.shape, context)
         if self.rivals:
             self.rivals.note(piece)
         if live := self.liveness.screen(piece, self.history, context.shared, now):
             self.history.absorb(live, context.policy, context.shared)
-            self._judge(live.end, context, live)
+            context.unjudged = live
+
+    def judge(self, now: float, context: Context) -> None:
+        if piece := context.unjudged:
+            context.unjudged = None
+            self._judge(piece.end, context, piece)
+
+    def conclude(self, now: float, context: Context) -> Report | None:
+        policy, silent = context.policy, now - self.heard
+        if silent and self._is_gone(now):
+            self.unwell = -inf
+            return self.gone(now)
+        if silent and self._waits_for_input():
+            return None
+        is_quiet = silent or self.liveness.withheld_since
+        if is_quiet and not self.history.has_own_steps and self._should_report():
+            if report := self._report_silence(now, policy, context.shared):
+                return report
+            if silent:
+                return None
+        return None if self.at is None else self._report(now, self.at, policy)
+
+    def _is_gone(self, now: float) -> bool:
+        return now - self.heard >= self._silence_until_gone()
+
+    def _waits_for_input(self) -> bool:
+        return self.blind_since is not None and self.at is None
 
     def _meet(self, shape: Shape, context: Context) -> None:
         """Its series are others than before."""

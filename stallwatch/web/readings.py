@@ -80,7 +80,7 @@ def _queue(queue: QueuePast, policy: Policy) -> Readings:
         "failing": share,
         "usual_failing": usual_failure,
         "too_many_failing": too_many(usual_failure, policy),
-        "service": service[0] if service else None,
+        "service": service,
         "usual_service": baseline.service,
         "uncommitted": _most(
             now.end - (each.waiting_since or now.end) for each in queue.partitions.values()

@@ -50,8 +50,8 @@ def _service(queue: QueuePast, lately: Span, full_speed: float | None) -> float 
     backlogs, usual = queue.backlogs, queue.baseline.service
     # Stuck workers would make jobs seem endless, and more of them would not help.
     if queue.pauses.current is None:
-        if (measured := lately.service()) and measured[0]:
-            return measured[0]
+        if measured := lately.service():
+            return measured
         if full_speed and queue.now.workers:
             return queue.now.workers / full_speed
     workers, speed = backlogs.full_workers.usual(), backlogs.full_speed.usual()

@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from stallwatch.baselines.mean import RunningMean
 from stallwatch.schemas.policy import DAY, HOUR
-from stallwatch.series.queue.frames import MOST_KINDS, KindTally, Span
+from stallwatch.series.queue.frames import MOST_KINDS, KindTally, Span, Sums
 
 RATE_MEMORY = HOUR / 2  # traffic follows the day, so its baseline must keep up
 JOB_MEMORY = 6 * HOUR  # what a job does changes only with a release
@@ -47,28 +47,22 @@ class QueueBaseline(Struct, array_like=True, gc=False):
     service: float | None = None  # the usual seconds an attempt; 0 if too short to measure
 
     def learn(
-        self,
-        span: Span,
-        whole: KindTally,
-        failures_are_usual: bool,
-        repeats_are_usual: bool = False,
+        self, span: Span, sums: Sums, failures_are_usual: bool, repeats_are_usual: bool = False
     ) -> None:
-        """`whole` is the span's attempts."""
-        seconds, kinds = span.seconds, span.kinds()
-        running, throughput = span.mean("running"), span.rate("finished")
-        for mean, value, memory in (
-            (self.overall.arrivals, span.rate("arrived"), RATE_MEMORY),
-            (self.throughput, throughput, RATE_MEMORY),
-            (self.running, running, RATE_MEMORY),
-            (self.workers, span.mean("workers"), RATE_MEMORY),
+        seconds, kinds = span.seconds, span.kinds() if sums.has_kinds else {}
+        running, throughput = sums.running, sums.throughput
+        for mean, value in (
+            (self.overall.arrivals, sums.arrivals),
+            (self.throughput, throughput),
+            (self.running, running),
+            (self.workers, sums.workers),
         ):
             if value is not None:
-                mean.learn(value, seconds, memory)
-        self.peak_running *= 0.5 ** (seconds / JOB_MEMORY)
-        for frame in span.frames:
-            if frame.running and frame.running > self.peak_running:
-                self.peak_running = frame.running
+                mean.learn(value, seconds, RATE_MEMORY)
+        faded = self.peak_running * 0.5 ** (seconds / JOB_MEMORY)
+        self.peak_running = sums.peak_running if sums.peak_running > faded else faded
 
+        whole = KindTally(finished=sums.finished or 0, failed=sums.failed)
         for tally in kinds.values():
             whole.timed += tally.timed
             whole.work_seconds += tally.work_seconds

@@ -74,6 +74,20 @@ class Frame(Struct, array_like=True, gc=False):
         return not busy and not self.kinds
 
 
+class Sums(Struct, gc=False):
+    """What `Span.rate`, `mean` and `total` give, for the numbers that are wanted together."""
+
+    arrivals: float | None
+    failures: float | None
+    throughput: float | None
+    running: float | None
+    workers: float | None
+    finished: float | None
+    failed: float
+    peak_running: float
+    has_kinds: bool
+
+
 class Span:
     """Consecutive frames taken together."""
 
@@ -90,6 +104,46 @@ class Span:
             if (value := getattr(frame, event)) is not None:
                 total = value if total is None else total + value
         return total if total is None or total > 0 else 0.0
+
+    def sums(self) -> Sums:
+        """In one pass, since every lesson and every report needs them."""
+        arrived = failed = finished = running = workers = peak = 0.0
+        # The seconds for which each is known.
+        of_arrived = of_failed = of_finished = of_running = of_workers = 0.0
+        counts_finished = has_kinds = False
+        for frame in self.frames:
+            seconds = frame.end - frame.start
+            if frame.arrived is not None:
+                arrived += frame.arrived
+                of_arrived += seconds
+            if frame.failed is not None:
+                failed += frame.failed
+                of_failed += seconds
+            if frame.finished is not None:
+                finished += frame.finished
+                of_finished += seconds
+                counts_finished = True
+            if frame.running is not None:
+                running += frame.running * seconds
+                of_running += seconds
+                peak = frame.running if frame.running > peak else peak
+            if frame.workers is not None:
+                workers += frame.workers * seconds
+                of_workers += seconds
+            if frame.kinds:
+                has_kinds = True
+        failed, finished = failed if failed > 0 else 0.0, finished if finished > 0 else 0.0
+        return Sums(
+            (arrived if arrived > 0 else 0.0) / of_arrived if of_arrived else None,
+            failed / of_failed if of_failed else None,
+            finished / of_finished if of_finished else None,
+            running / of_running if of_running else None,
+            workers / of_workers if of_workers else None,
+            finished if counts_finished else None,
+            failed,
+            peak,
+            has_kinds,
+        )
 
     def attempts(self) -> KindTally:
         """How many finished and failed, of all kinds."""
@@ -125,19 +179,19 @@ class Span:
                 (totals.get(kind) or totals.setdefault(kind, KindTally())).add(tally)
         return totals
 
-    def service(self) -> tuple[float, float] | None:
-        """Mean seconds an attempt and the attempts behind that: timed, or else by Little's law."""
+    def service(self, sums: Sums | None = None) -> float | None:
+        """Mean seconds an attempt: timed, or else by Little's law."""
         timed = work_seconds = 0.0
-        for frame in self.frames:
+        sums = sums or self.sums()
+        for frame in self.frames if sums.has_kinds else ():
             for tally in frame.kinds.values() if frame.kinds else ():
                 timed += tally.timed
                 work_seconds += tally.work_seconds
         if timed:
-            return work_seconds / timed, timed
-        running, throughput = self.mean("running"), self.rate("finished")
-        if running is None or not throughput:
-            return None
-        return running / throughput, throughput * self.seconds
+            return work_seconds / timed
+        return (
+            sums.running / sums.throughput if sums.running is not None and sums.throughput else None
+        )
 
     def thirds(self) -> list["Span"]:
         """Up to three parts of about equal length."""

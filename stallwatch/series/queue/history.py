@@ -93,7 +93,7 @@ class QueueHistory(QueueUpkeep):
             span = Span(self.last(2 * TREND))
             self.baseline.overall, self.baseline.kinds = JobBaseline(), {}
             self.baseline.repeats.n, self.faulty_until = 0, 0
-            self.baseline.learn(span, span.attempts(), True, repeats_are_usual=True)
+            self.baseline.learn(span, span.sums(), True, repeats_are_usual=True)
             self.failures.overall, self.failures.kinds = None, {}
 
     def _is_new_normal(self, faults: set[str]) -> bool:
@@ -119,9 +119,10 @@ class QueueHistory(QueueUpkeep):
             self.compress_the_past()
 
     def _learn_from(self, span: Span, policy: Policy) -> None:
-        whole, usual = span.attempts(), self.baseline.usual_failure()
+        sums, usual = span.sums(), self.baseline.usual_failure()
+        whole = KindTally(finished=sums.finished or 0, failed=sums.failed)
         self.failures.learn(whole, usual, policy)
-        self.baseline.learn(span, whole, self._failures_are_usual(whole, usual, policy))
+        self.baseline.learn(span, sums, self._failures_are_usual(whole, usual, policy))
         self.learned_until = span.end
         if self.peak_depth:
             since = self.faulty_since if span.start - self.faulty_until < TREND else span.start
@@ -222,8 +223,8 @@ class QueueHistory(QueueUpkeep):
             "has_own_workers": self.pauses.are_the_rule if pause else None,
             "processes_fell_at": self.processes[1] or None,
         }
-        vitals = self.load(Span(self.last(self.window))) | self.stated
-        vitals |= {name: value for name, value in numbers.items() if value is not None}
+        numbers = self.load(Span(self.last(self.window))) | self.stated | numbers
+        vitals: Facts = {name: value for name, value in numbers.items() if value is not None}
         if self.dead_letter_of is not None:
             vitals["dead_letter_of"] = self.dead_letter_of
         if self.jobs:
@@ -232,9 +233,13 @@ class QueueHistory(QueueUpkeep):
 
     def _of_partitions(self) -> Facts:
         facts: Facts = {}
-        if named := sum(not name.endswith("/") for name in self.partitions):
+        named, expiries = 0, []
+        for name, partition in self.partitions.items():
+            named += name[-1] != "/"
+            if partition.trimmed and (seconds := partition.expires_in()) is not None:
+                expiries.append(seconds)
+        if named:
             facts["partitions"] = named
-        expiries = [partition.expires_in() for partition in self.partitions.values()]
-        if known := [seconds for seconds in expiries if seconds is not None]:
-            facts["expires_in_seconds"] = min(known)
+        if expiries:
+            facts["expires_in_seconds"] = min(expiries)
         return facts

@@ -7,7 +7,6 @@ from msgspec import field
 from stallwatch.baselines.counts import Counts
 from stallwatch.baselines.drift import Drift
 from stallwatch.baselines.episodes import Episodes
-from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.policy import HOUR, MINUTE, Policy
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.queue.arrivals import Arrivals
@@ -135,23 +134,22 @@ class QueuePast(RingBuffer, gc=False):
         moving = self.partitions and not any(p.waiting_since for p in self.partitions.values())
         return max(frame.waiting / speed, (frame.age or 0) if moving else 0)
 
-    def load(self, span: Span) -> Facts:
+    def load(self, span: Span) -> dict[str, float | None]:
         """The rates within a span, beside their baselines."""
-        service, baseline = span.service(), self.baseline
-        numbers = {
-            "arrivals": span.rate("arrived"),
-            "failures": span.rate("failed"),
-            "throughput": span.rate("finished"),
-            "service": service[0] if service else None,
+        sums, baseline = span.sums(), self.baseline
+        return {
+            "arrivals": sums.arrivals,
+            "failures": sums.failures,
+            "throughput": sums.throughput,
+            "service": span.service(sums),
             "growth": span.slope("waiting"),
-            "attempts": span.total("finished"),
+            "attempts": sums.finished,
             "usual_arrivals": baseline.overall.arrivals.usual(),
             "usual_throughput": baseline.throughput.usual(),
             "usual_service": baseline.service,
             "usual_running": baseline.running.usual(),
             "usual_workers": baseline.workers.usual(),
         }
-        return {name: value for name, value in numbers.items() if value is not None}
 
     def run_limit(self, kind: str, policy: Policy) -> float:
         """How long a job may run. A kind that has yet to finish gets the benefit of the doubt."""

@@ -12,7 +12,7 @@ from stallwatch.series.queue.frames import NO_KINDS, Frame
 
 COLUMNS = [name for name in Frame.__struct_fields__ if name != "kinds"]
 _ROW, _END = Struct(f"{len(COLUMNS)}d"), COLUMNS.index("end")
-_NO_FRAME = Frame(0, 0)
+_NO_FRAME, _UNKNOWN = Frame(0, 0), {None: nan}
 _end, _row_of = attrgetter("end"), attrgetter(*COLUMNS)
 
 
@@ -61,7 +61,7 @@ class RingBuffer(History, gc=False):
         recent, rows = self.recent, self.rows
         while len(recent) > 1 and recent[0].end <= until:
             row = _row_of(recent.pop(0))
-            rows += _ROW.pack(*[nan if value is None else value for value in row])
+            rows += _ROW.pack(*map(_UNKNOWN.get, row, row))
         self.rows = rows
         self.rows = rows[self._offset(forget_until) :]
 
