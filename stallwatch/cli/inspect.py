@@ -20,8 +20,10 @@ from stallwatch.schemas.phrases import count, listing, printable
 from stallwatch.schemas.records import (
     ALL_QUEUES,
     Batch,
+    Element,
     JobEvent,
     Registry,
+    Row,
     Sample,
     Subject,
     System,
@@ -57,21 +59,27 @@ class Census:
 
     def _counted(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            self._records += len(batch.records)
+            self._records += batch.size
             self.progress.show(f"Reading: {self._records:,} records")
             for record in batch.records:
-                self.first, self.last = min(self.first, record.ts), max(self.last, record.ts)
-                if record.subject.system in (System.OTHER, System.MONITOR):
-                    continue
-                seen = self.subjects[record.subject]
-                if isinstance(record, Sample):
-                    seen.samples += 1
-                    seen.signals.add(record.series.signal)
-                elif isinstance(record, JobEvent):
-                    seen.job_events += 1
-                elif isinstance(record, Registry):
-                    seen.signals.add("registry")
+                self._count(record)
             yield batch
+
+    def _count(self, record: Element) -> None:
+        self.first, self.last = min(self.first, record.ts), max(self.last, record.ts)
+        if record.subject.system in (System.OTHER, System.MONITOR):
+            return
+        seen = self.subjects[record.subject]
+        if isinstance(record, Row):
+            seen.samples += len(record.values)
+            seen.signals.update(name[0] for name in record.names)
+        elif isinstance(record, Sample):
+            seen.samples += 1
+            seen.signals.add(record.series.signal)
+        elif isinstance(record, JobEvent):
+            seen.job_events += 1
+        elif isinstance(record, Registry):
+            seen.signals.add("registry")
 
     def cannot_find(self, subject: Subject) -> dict[str, str]:
         seen = self.subjects[subject]

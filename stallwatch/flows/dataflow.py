@@ -1,6 +1,5 @@
 """The one dataflow, and how the first process and the others run it."""
 
-import gc
 import logging
 import os
 import secrets
@@ -133,7 +132,6 @@ def _run(process: Process, recovery: Path | None, addresses: list[str], number: 
     refuse_classes()
     # If this variable exists at all, Bytewax serves HTTP on every interface.
     os.environ.pop("BYTEWAX_DATAFLOW_API_ENABLED", None)
-    gc.set_threshold(50_000, 20, 100)  # histories hold no cycles, and searching them is slow
     store = RecoveryConfig(recovery) if recovery else None  # type: ignore[no-untyped-call]
     epoch = (EPOCH_SHARED if addresses else EPOCH) if recovery else EPOCH_UNSAVED
     try:

@@ -14,13 +14,12 @@ from stallwatch.formats.jobs.dumps import join_dumps
 from stallwatch.formats.limits import MALFORMED, why
 from stallwatch.formats.mapping.mapper import Named
 from stallwatch.formats.mapping.watchlist import may_be_listed
+from stallwatch.formats.matrix import Matrix, Point
 from stallwatch.formats.tally import Tally
 from stallwatch.schemas.columns import Columns, Floats
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.input import Input
-from stallwatch.schemas.records import Batch, Record
-
-Point = tuple[float, float]  # a time and a value
+from stallwatch.schemas.records import Batch, Element, Record
 
 
 class Decoder:
@@ -110,16 +109,21 @@ class Decoder:
         alone = self.tally.formats.keys() <= {*fast_path.FORMATS, FIREHOSE}
         return alone and not self._context.mapper.has_second_bests
 
-    def series(self, labels: Mapping[str, str], points: Iterable[Point]) -> list[Record]:
-        """A Prometheus series, unless nothing would watch it."""
-        context, name = self._context, labels["__name__"]
-        context.begin(name, 0.0)
-        try:
-            named = context.lookup(name, labels)
-        except MALFORMED as error:
-            context.reject(why(error))
-            return []
-        return self._read(named, points)
+    def series(self, found: Iterable[tuple[Mapping[str, str], Sequence[Point]]]) -> list[Element]:
+        """Prometheus series, by their labels, but for those that nothing would watch."""
+        context, matrix, elements = self._context, Matrix(), list[Element]()
+        for labels, points in found:
+            context.begin(name := labels["__name__"], 0.0)
+            try:
+                named = context.lookup(name, labels)
+            except MALFORMED as error:
+                context.reject(why(error))
+                continue
+            if points and matrix.add(named, points):
+                self.tally.samples += len(points)
+            else:
+                elements += self._read(named, points)
+        return [*matrix.rows(), *elements]
 
     def query_result(self, name: str, results: Iterable[Json]) -> list[Record]:
         """The series that answer a user's PromQL query. `name` is for those that have none."""

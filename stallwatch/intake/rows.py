@@ -7,7 +7,7 @@ import numpy as np
 
 from stallwatch.schemas.columns import Columns, Floats, Numbering, Numbers
 from stallwatch.schemas.records import Element, Name, Row
-from stallwatch.shards.ordering import STATEMENTS
+from stallwatch.schemas.vocabulary import STATEMENTS
 
 MOST_CACHED = 1_000_000  # names in headers, of which lost samples make endless variants
 Header = tuple[Name, ...]

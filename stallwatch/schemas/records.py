@@ -138,7 +138,10 @@ class Sample(Struct, tag="sample", array_like=True, gc=False):
 
 
 class Row(Struct, gc=False):
-    """A subject's samples of one time, sorted by name and then by value. It is never changed."""
+    """A subject's samples of one time, sorted by name and then by value.
+
+    It holds none of the vocabulary's STATEMENTS, and is never changed.
+    """
 
     ts: float
     subject: Subject
@@ -255,4 +258,4 @@ class Batch(Struct):
 
     @property
     def size(self) -> int:
-        return len(self.records) + sum(map(len, self.columns))
+        return records_in(self.records) + sum(map(len, self.columns))

@@ -46,6 +46,10 @@ class Queue:
     DEAD_LETTER_OF = "dead_letter_of"  # the subject takes the dead letters of the label `queue`
 
 
+TABLE_READ = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT, Queue.UNFOLLOWED})
+STATEMENTS = TABLE_READ | {Queue.INFO, Queue.DEAD_LETTER_OF}
+
+
 class Broker:
     """Of a Kafka cluster. A series' instance is the broker or controller that reported it."""
 

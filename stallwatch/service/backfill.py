@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 
@@ -12,7 +13,7 @@ from stallwatch.formats.tally import Tally
 from stallwatch.io.urls import public_name
 from stallwatch.schemas.phrases import duration
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.records import Element, Record
+from stallwatch.schemas.records import Element, records_in
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import NO_SHARD, Shard, shard_for
 from stallwatch.sources.opening import estimator_for
@@ -51,7 +52,7 @@ def backfill_start(source: str, settings: Settings, tally: Tally) -> float | Non
     return chosen.start
 
 
-def _trial(settings: Settings, records: list[Record]) -> float:
+def _trial(settings: Settings, records: Sequence[Element]) -> float:
     """Judges the records in shards that are then thrown away."""
     tick, now = settings.time.tick, time.time()
     batches = defaultdict[tuple[float, int], list[Element]](list)
@@ -66,8 +67,8 @@ def _trial(settings: Settings, records: list[Record]) -> float:
         seconds.append(time.monotonic() - began)
     # The first half also pays for setting subjects up, which a week of them does only once.
     half = len(ordered) // 2
-    timed = sum(len(batch) for _, batch in ordered[half:])
-    return sum(seconds[half:]) * sum(map(len, batches.values())) / max(1, timed)
+    timed = sum(records_in(batch) for _, batch in ordered[half:])
+    return sum(seconds[half:]) * sum(map(records_in, batches.values())) / max(1, timed)
 
 
 class CatchUpProgress:

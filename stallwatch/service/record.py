@@ -15,7 +15,7 @@ from stallwatch.io.urls import public_name
 from stallwatch.replay.progress import Progress
 from stallwatch.replay.totals import reading_words, report_problems
 from stallwatch.schemas.phrases import count, listing
-from stallwatch.schemas.records import Batch, records_in
+from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
 from stallwatch.service.record_stores import Store, open_store
 from stallwatch.service.sources import LiveSources, is_live
@@ -100,7 +100,7 @@ class Saving:
 
     def _add(self, batch: Batch) -> None:
         self._store.add(batch)
-        self.records += records_in(batch.records)
+        self.records += batch.size
         self._progress.show(f"Saved {self.records:,} records")
 
     def _flush_if_due(self) -> None:

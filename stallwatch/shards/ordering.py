@@ -16,14 +16,12 @@ from stallwatch.schemas.records import (
     Subject,
     System,
 )
-from stallwatch.schemas.vocabulary import Queue
+from stallwatch.schemas.vocabulary import STATEMENTS
 from stallwatch.series.queue.jobs import PHASES
-from stallwatch.series.queue.observed import TABLE_READ
 from stallwatch.series.rows import merged, rows_of
 
 IN_ORDER = frozenset({System.JOBS, System.METRIC, System.MONITOR})
 GROUP = System.GROUP.value
-STATEMENTS = TABLE_READ | {Queue.INFO, Queue.DEAD_LETTER_OF}
 
 
 def _order(record: Element) -> tuple[object, ...]:
@@ -47,10 +45,7 @@ def _order(record: Element) -> tuple[object, ...]:
 
 
 def separate(elements: list[Element]) -> tuple[dict[Subject, list[Row]], list[Element]]:
-    """Most samples need only be sorted by subject. The rest are put in a total order.
-
-    A row must hold no statements.
-    """
+    """Most samples need only be sorted by subject. The rest are put in a total order."""
     plain: dict[Subject, list[Row]] = defaultdict(list)
     loose: dict[Subject, list[Sample]] = defaultdict(list)
     ordered: list[Element] = []

@@ -2,17 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from stallwatch.schemas.policy import DAY, MINUTE
-from stallwatch.schemas.records import Record
+from stallwatch.schemas.records import Element
 
 LONGEST_BACKFILL = 7 * DAY  # which shows every weekday once
 SAMPLE_RECORDS = 30_000  # enough to time, and read within a second or so
 STEP = 1.2  # from one start to the next, so that at most a sixth of what would fit is left out
 
-Trial = Callable[[list[Record]], float]
+Trial = Callable[[Sequence[Element]], float]
 """The seconds that it takes to judge these records."""
 
 
@@ -28,7 +28,7 @@ def starts(newest: float, longest: float = LONGEST_BACKFILL) -> list[float]:
 
 
 def by_sampling(
-    read_until: Callable[[float], tuple[list[Record], float]],
+    read_until: Callable[[float], tuple[Sequence[Element], float]],
     trial: Trial,
     longest: float = LONGEST_BACKFILL,
 ) -> Iterator[Estimate]:

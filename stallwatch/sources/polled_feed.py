@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Callable
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from stallwatch.formats.decoder import Decoder
 from stallwatch.io.urls import Address
 from stallwatch.schemas.errors import UserError
-from stallwatch.schemas.records import Batch, Record
+from stallwatch.schemas.records import Batch, Element
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.poller import READ_TIMEOUT, Poller, ReadRequest
 
@@ -25,7 +26,7 @@ PATIENCE = 45.0
 
 
 class _Page(NamedTuple):
-    records: list[Record]
+    records: list[Element]
     cursor: Any
 
 
@@ -113,7 +114,7 @@ class PolledFeed:
                 batches += [Batch(page.records, arrived)] if page.records else []
         return batches
 
-    def _at_own_times(self, records: list[Record]) -> list[Batch]:
+    def _at_own_times(self, records: list[Element]) -> list[Batch]:
         now, delay, batches = time.time(), self._poller.delay, []
         for _, tick in groupby(records, lambda record: math.ceil(record.ts / self._tick)):
             together = list(tick)
@@ -151,8 +152,7 @@ class PolledFeed:
         for records in self._poller.poll():
             self._failing_since = self._asking_since = math.inf
             self.problem = self._poller.incomplete
-            records.sort(key=lambda record: record.ts)
-            self._enqueue(_Page(records, self._poller.cursor))
+            self._enqueue(_Page(sorted(records, key=attrgetter("ts")), self._poller.cursor))
             if self._closed.is_set():
                 return
             self._asking_since = time.monotonic()

@@ -2,8 +2,11 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +16,7 @@ from stallwatch.formats.tally import Tally
 from stallwatch.io.urls import Address
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import DAY, HOUR
-from stallwatch.schemas.records import DEFAULT_CLUSTER, Batch, JobEvent, Record, Sample
+from stallwatch.schemas.records import DEFAULT_CLUSTER, Batch, Element, JobEvent, Record, Sample
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.backfill import LONGEST_BACKFILL, Estimate, Trial
 
@@ -69,7 +72,7 @@ class Poller(ABC):
         """A first, quick contact that brings mistakes to light."""
 
     @abstractmethod
-    def poll(self) -> Iterator[list[Record]]:
+    def poll(self) -> Iterator[Sequence[Element]]:
         """All that is new since the cursor, in pages of bounded size, oldest page first."""
 
     @abstractmethod
@@ -101,9 +104,8 @@ def read_once(
     try:
         poller.check()
         for page in _with_retries(poller):
-            page.sort(key=lambda record: record.ts)
             # Work that was already open at the start must not stretch the replay back to its birth.
-            early = sum(poller.start is not None and record.ts < poller.start for record in page)
+            early = bisect_left(page, poller.start or -inf, key=attrgetter("ts"))
             if early:
                 yield Batch(page[:early], poller.start)
             if early < len(page):
@@ -135,14 +137,14 @@ def estimate_backfill(
         poller.close()
 
 
-def _with_retries(poller: Poller) -> Iterator[list[Record]]:
+def _with_retries(poller: Poller) -> Iterator[list[Element]]:
     """One hiccup must not cost a week of pages. With no cursor to go on from, it fails at once."""
     waits = iter(RETRY_WAITS)
     while True:
         try:
             for page in poller.poll():
                 waits = iter(RETRY_WAITS)
-                yield page
+                yield sorted(page, key=attrgetter("ts"))
             return
         except Exception:
             if poller.cursor is None or (wait := next(waits, None)) is None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rigs.process import STALLWATCH
 from stallwatch.demo.recorded import START
 from stallwatch.formats.native import encode
-from stallwatch.intake import spill_file, spool
+from stallwatch.intake import contents, spill_file, spool
 from stallwatch.replay.replay import replay
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.settings import Settings
@@ -56,6 +56,7 @@ def test_the_same_bytes_in_tiny_batches_spilled_to_disk(
 ):
     monkeypatch.setattr(spill_file, "MOST_IN_MEMORY", 500)
     monkeypatch.setattr(spool, "RECORDS_A_READ", 37)
+    monkeypatch.setattr(contents, "RUN", 100)
     replay(Settings(sources=(str(morning_file),)), True, None, False)
     assert capfdbinary.readouterr().out == morning_messages
 

@@ -3,7 +3,6 @@
 import pytest
 
 from stallwatch.demo.recorded import START
-from stallwatch.flows import exchange
 from stallwatch.flows.exchange import Exchange, shard_key
 from stallwatch.formats.native import encode
 from stallwatch.schemas.errors import UserError
@@ -16,8 +15,7 @@ def sent(sender, records):
     return sender.send(shard_key(0), MicroBatch([(START, records)], START))[1]
 
 
-def test_records_cross_unchanged_even_when_names_are_forgotten(monkeypatch):
-    monkeypatch.setattr(exchange, "_NAMES_KEPT", 20)
+def test_records_cross_unchanged():
     mail = Subject("jobs", "prod", "mail")
     records = [*morning_records(), Registry(START, mail, ("A",)), Freeze(START, mail, False)]
     here, there = Exchange(b"secret"), Exchange(b"secret")

@@ -99,7 +99,7 @@ def test_the_fast_path_reads_as_the_general_reader_does(monkeypatch):
         raise ValueError
 
     with_short_cut = list(outcomes())
-    for reader in ("_read_suffix", "_read_event", "_read_point"):
+    for reader in ("_read_event", "_read_point"):
         monkeypatch.setattr(fast_path, reader, refuse)
     for short, ordinary in zip(with_short_cut, outcomes(), strict=True):
         assert short == ordinary

@@ -38,7 +38,7 @@ def one_by_one(lines):
 
 
 @pytest.mark.parametrize("prefix", [ADAPTER, STREAM], ids=["adapter", "stream"])
-def test_a_known_prefix_with_any_suffix(prefix):
+def test_a_known_series_with_any_time_and_value(prefix):
     lines = [prefix + suffix for suffix in SUFFIXES * 2]
     decoder = Decoder(Input(), tally := Tally())
     records = decoder.messages(lines, lambda n: decoder.message(lines[n], "here", 0))

@@ -1,14 +1,13 @@
 """Series that never come back fill no cache, and a large fleet's still fit."""
 
+from io import BytesIO
+
 import pytest
 
 from stallwatch.formats import room
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
-from stallwatch.intake import packing
-from stallwatch.intake.contents import TickAssigner
 from stallwatch.schemas.input import Input
-from stallwatch.schemas.records import Batch
 
 ROOM = 200
 
@@ -17,27 +16,27 @@ ROOM = 200
 def small(monkeypatch):
     monkeypatch.setattr(room, "AT_FIRST", ROOM)
     monkeypatch.setattr(room, "SAMPLED", 1)
-    monkeypatch.setattr(packing, "AT_FIRST", ROOM)
 
 
 def sizes_after(scrapes):
-    """Each scrape is pairs of queue and pod."""
-    decoder, assigner, packer = Decoder(Input(), Tally()), TickAssigner(1), packing.Packer()
-    for now, scrape in enumerate(scrapes):
-        lines = (f'sidekiq_queue_latency{{queue="{q}",pod="{pod}"}} 1\n' for q, pod in scrape)
-        records = decoder.message("".join(lines).encode(), "scrape", 1.7e9 + now)
-        ticks = list(assigner.assign(Batch(records)).items())
-        assert packing.unpack(packer.pack(ticks), packer.names) == [(1.7e9 + now, records)]
+    """Each scrape is pairs of queue and pod. The series that are known, one by one and in bulk."""
+    decoder, bulk = (Decoder(Input(), Tally(), in_bulk) for in_bulk in (False, True))
+    for now, scrape in enumerate(scrapes, 1_700_000_000):
+        lines = [f'sidekiq_queue_latency{{queue="{q}",pod="{pod}"}} 1 {now}\n' for q, pod in scrape]
+        records = decoder.message(data := "".join(lines).encode(), "scrape", now)
+        (batch,) = bulk.file(BytesIO(data), "file", now)
+        assert batch.columns[0].samples() == records
     named = {each.series for each in decoder._context.named.values()}
-    return len(named), len(assigner._seen), len(packer.names)
+    return len(named), len(bulk._bulk._numbers)
 
 
-def test_a_new_pod_in_every_scrape():
-    assert max(sizes_after([(q, pod) for q in range(2)] for pod in range(1_000))) <= ROOM + 2
+def test_new_pods_in_every_scrape():
+    scrapes = ([(n % 2, 50 * scrape + n) for n in range(50)] for scrape in range(60))
+    assert max(sizes_after(scrapes)) <= ROOM + 50
 
 
 @pytest.mark.parametrize("queues", [1, 700])
 def test_a_fleet_that_is_larger_than_the_first_room(queues):
     fleet = [(n % queues, n) for n in range(700)]
-    scrapes = [fleet[first : first + 10] for first in range(0, 700, 10)]
-    assert sizes_after(scrapes * 6) == (700, 700, 700)
+    scrapes = [fleet[first : first + 50] for first in range(0, 700, 50)]
+    assert sizes_after(scrapes * 6) == (700, 700)

@@ -10,7 +10,7 @@ from stallwatch.formats.tally import Tally
 from stallwatch.intake import reader_pool, spill_file
 from stallwatch.intake.reader_pool import read_together
 from stallwatch.replay.loading import spooled
-from stallwatch.schemas.records import Freeze, Subject
+from stallwatch.schemas.records import Freeze, Subject, records_of
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.files.source import lines_in
 from tests.support.product import depth, morning_records, write
@@ -31,7 +31,7 @@ def everything(spool, tally):
     spool.rewind()
     ticks = []
     while played := spool.next_ticks():
-        ticks += [(tick, sorted(map(repr, records))) for tick, records in played]
+        ticks += [(tick, sorted(map(repr, records_of(records)))) for tick, records in played]
     return ticks, spool.subjects, spool.records, spool.first, spool.last, vars(tally)
 
 

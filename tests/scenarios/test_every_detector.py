@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from stallwatch import detectors
 from stallwatch.destinations.wire import as_json
 from stallwatch.detectors import evaluate, silence
-from stallwatch.detectors.cause import CauseSpec
+from stallwatch.detectors.cause import CauseSpec, Family
+from stallwatch.detectors.queue import screen
 from stallwatch.detectors.registry import CAUSES
 from stallwatch.formats import native
 from stallwatch.formats.decoder import Decoder
@@ -107,6 +108,18 @@ def test_every_name_that_code_singles_out_is_a_cause():
 @pytest.mark.parametrize("state", ["idle", "healthy"])
 def test_quiet_when_nothing_is_wrong(family, state):
     assert not incidents(world(family, state))
+
+
+@pytest.mark.parametrize("family", ["sqs", "sidekiq", "jobs", "group"])
+def test_the_screen_passes_over_no_detector_that_has_a_symptom(family):
+    def check(state, policy):
+        called = plan.screened(screen.signs(state.history))
+        passed_over.extend(each for each in plan.detectors if each not in called)
+        assert all(each in called for each in plan.detectors if each(state.history, policy))
+
+    plan, passed_over = evaluate.causes().plans[Family.QUEUE], []
+    assert pages(incidents(world(family, "faulty"), tap=check))
+    assert len(set(passed_over)) > len(plan.detectors) / 2
 
 
 @every_family

@@ -6,6 +6,7 @@ from stallwatch.schemas.settings import Settings, Time
 from stallwatch.series.queue.frames import MOST_KINDS
 from stallwatch.series.queue.jobs import Jobs
 from stallwatch.series.queue.shared import SharedSignals
+from stallwatch.series.rows import rows_of
 from stallwatch.shards.registry import ShardState
 from stallwatch.shards.shard import Shard
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
@@ -52,7 +53,8 @@ def test_the_offsets_of_deleted_topics_are_forgotten():
     topics, shared = Subject("consumer_group", "prod", ALL_QUEUES), SharedSignals()
     for hour in range(200):
         for topic in ("orders", f"replies-{hour}"):
-            shared.note_offset(sample(topics, hour * HOUR, "end_offset", 7, topic=topic))
+            offset = sample(topics, hour * HOUR, "end_offset", 7, topic=topic)
+            shared.note_offsets(*rows_of(topics, [offset]))
         assert shared.offset("end_offset", f"replies-{max(0, hour - 20)}/").value == 7
     assert shared.offset("end_offset", "orders/").value == 7
     assert shared.offset("end_offset", "replies-100/") is None

@@ -9,6 +9,7 @@ from stallwatch.schemas.records import Form, Sample, Series, Subject
 from stallwatch.series import tracks
 from stallwatch.series.aligner import Aligner
 from stallwatch.series.queue.history import QueueHistory
+from stallwatch.series.rows import rows_of
 from stallwatch.shards import snapshot
 from tests.scenarios.harness import incidents
 from tests.scenarios.world import EPOCH, HOUR, MINUTE, Load, simulate, sqs
@@ -44,7 +45,7 @@ def untidy_deliveries(seed):
 def sliced(deliveries, restart):
     aligner, found, fewest = Aligner(), [], []
     for arrived, samples in deliveries:
-        refused, behind = aligner.add(samples, arrived)
+        refused, behind = aligner.add(rows_of(QUEUE, samples), arrived)
         found += [refused, sorted((each.ts, each.series, each.value) for each in behind)]
         for piece in aligner.slices(15):
             readings = {signal: piece.readings(signal) for signal in piece.shape.columns}

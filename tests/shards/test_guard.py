@@ -22,7 +22,9 @@ RECORDS = [
 ]
 PLACES = [
     (SubjectState, "take"),
-    (SubjectState, "evaluate"),
+    (SubjectState, "align"),
+    (SubjectState, "judge"),
+    (SubjectState, "conclude"),
     (IncidentManager, "_diagnose"),
     (IncidentState, "news"),
 ]
@@ -51,7 +53,7 @@ def test_the_service_logs_it_once_and_pages_for_the_others(bug, tmp_path, caplog
 
 
 def test_a_subject_that_is_alone_in_its_tick(monkeypatch):
-    monkeypatch.setattr(SubjectState, "evaluate", lambda *_: 1 / 0)
+    monkeypatch.setattr(SubjectState, "align", lambda *_: 1 / 0)
     shard = Shard(Settings())
     shard.guard = Guard(forgiving=True)
     shard.advance([(START + 1, RECORDS[:1])], START + 1)

@@ -8,7 +8,7 @@ import msgspec
 
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
-from stallwatch.schemas.records import JobEvent, Sample
+from stallwatch.schemas.records import JobEvent, Sample, records_of
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.opening import module_for
 
@@ -18,7 +18,7 @@ DEFAULTS = Settings()
 def history(url, since=None, settings=DEFAULTS, tally=None):
     decoder = Decoder(settings.input, tally or Tally())
     batches = module_for(url).history(url, settings, decoder, since)
-    return [record for batch in batches for record in batch.records]
+    return records_of(record for batch in batches for record in batch.records)
 
 
 class Follower:
@@ -32,7 +32,7 @@ class Follower:
         for batch in self.feed.read():
             assert before < batch.arrived <= self.feed.clock
             self.batches.append(batch)
-            self.records += batch.records
+            self.records += records_of(batch.records)
 
     def until(self, reached, seconds=30):
         deadline = time.monotonic() + seconds

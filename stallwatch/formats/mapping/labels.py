@@ -96,9 +96,12 @@ class Labels:
         """The template's text, or nothing if one of its labels is absent."""
         filled, placeholders = _parsed(template)
         for choices, after in placeholders:
-            if not (pair := next(filter(None, map(self._pairs.get, choices)), None)):
+            for choice in choices:
+                if choice in self._pairs:
+                    filled += self._pairs[choice][1] + after
+                    break
+            else:
                 return ""
-            filled += pair[1] + after
         return filled
 
     def meet(self, patterns: Mapping[str, str]) -> bool:

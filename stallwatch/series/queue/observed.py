@@ -9,7 +9,7 @@ from stallwatch.schemas.findings import Facts
 from stallwatch.schemas.phrases import listing
 from stallwatch.schemas.policy import MINUTE, Policy
 from stallwatch.schemas.records import JobEvent, Sample
-from stallwatch.schemas.vocabulary import Queue
+from stallwatch.schemas.vocabulary import TABLE_READ, Queue
 from stallwatch.series.liveness import SLOWEST_REFRESH
 from stallwatch.series.queue import celery, channels, metrics
 from stallwatch.series.queue.copies import Copies, copied
@@ -26,7 +26,6 @@ from stallwatch.series.slices import Slice
 CHECK_IN = 15 * MINUTE  # how often a healthy queue tells the correlator its numbers
 FLOWS = (Queue.ARRIVED, Queue.STARTED, Queue.FINISHED, Queue.SUCCEEDED)
 FLOWING = 5  # frames
-TABLE_READ = frozenset({Queue.HEARTBEAT, Queue.SNAPSHOT, Queue.UNFOLLOWED})
 
 
 class ObservedQueue(QueueHistory):

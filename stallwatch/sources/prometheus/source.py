@@ -2,12 +2,14 @@
 
 import math
 import time
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from operator import itemgetter
 
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
-from stallwatch.schemas.records import Freeze, Record, Subject
+from stallwatch.schemas.records import Element, Freeze, Subject, records_in
 from stallwatch.sources.backfill import SAMPLE_RECORDS, Estimate, Trial, by_sampling
 from stallwatch.sources.http_client import TooLargeError
 from stallwatch.sources.polled_feed import PolledFeed
@@ -58,7 +60,7 @@ class Prometheus(Poller):
                 "try a longer --since, or see docs/metrics.md"
             )
 
-    def poll(self) -> Iterator[list[Record]]:
+    def poll(self) -> Iterator[list[Element]]:
         now = round(time.time(), 3)
         if not self._names or now - self._names_until > NAMES_EVERY:
             self._list_names(now)
@@ -88,7 +90,7 @@ class Prometheus(Poller):
             yield records
             if end >= now:
                 return
-            fit = self._page * PAGE_SAMPLES / max(1, len(records))
+            fit = self._page * PAGE_SAMPLES / max(1, records_in(records))
             self._page = max(SHORTEST_PAGE, min(fit, self._page * 2, self._longest_page))
             self._longest_page = min(LONGEST_PAGE, self._longest_page * 1.02)
 
@@ -105,11 +107,11 @@ class Prometheus(Poller):
         self._names = sorted(listed.union(self._names) if self._api.warning else listed)
         self._names_until = now
 
-    def _sample_until(self, end: float) -> tuple[list[Record], float]:
+    def _sample_until(self, end: float) -> tuple[list[Element], float]:
         """Ever earlier pages, up to about the size of those that are read."""
-        records: list[Record] = []
+        records: list[Element] = []
         begin, span = end, 2 * MINUTE
-        while len(records) < SAMPLE_RECORDS and span > 0:
+        while records_in(records) < SAMPLE_RECORDS and span > 0:
             try:
                 found = list(self._fetch(begin - span, begin, look_back=False))
             except TooLargeError:
@@ -117,10 +119,9 @@ class Prometheus(Poller):
                     raise
                 continue
             self._tell_cost(found)
-            for raw in found:
-                records += self.decoder.series(raw.metric, raw.values)
+            records += self.decoder.series((raw.metric, raw.values) for raw in found)
             begin -= span
-            fitting = (end - begin) * SAMPLE_RECORDS / max(1, len(records))
+            fitting = (end - begin) * SAMPLE_RECORDS / max(1, records_in(records))
             span = min(fitting, self._longest_page - (end - begin))
         return records, end - begin
 
@@ -133,7 +134,7 @@ class Prometheus(Poller):
                 f"read, polling costs about ${monthly:,.0f} a month; a longer interval= costs less"
             )
 
-    def _freezes(self, records: list[Record], begin: float) -> list[Record]:
+    def _freezes(self, records: list[Element], begin: float) -> list[Element]:
         """A subject that is not in a partial page of the past has not fallen silent."""
         before, self._last_subjects = self._last_subjects, {record.subject for record in records}
         if not self._api.warning:
@@ -174,23 +175,22 @@ class Prometheus(Poller):
         self._most_names = max(1, asked // 2)
         return asked > 1
 
-    def _unseen(self, found: list[RawSeries], end: float) -> list[Record]:
+    def _unseen(self, found: list[RawSeries], end: float) -> list[Element]:
         self.request.tally.formats["Prometheus query API"] += 1
         self._tell_cost(found)
-        records: list[Record] = []
+        unseen = []
         for raw in found:
             key = frozenset(raw.metric.items())
             name = raw.metric["__name__"]
             newest = self._newest.get(key) or self._sent_before.get(name, -math.inf)
-            fresh = [point for point in raw.values if point[0] > newest]
-            if not fresh:
+            if not (fresh := raw.values[bisect_right(raw.values, newest, key=itemgetter(0)) :]):
                 continue
             self._newest[key] = newest = fresh[-1][0]
             self._newest_of_name[name] = max(newest, self._newest_of_name.get(name, newest))
-            records += self.decoder.series(raw.metric, fresh)
+            unseen.append((raw.metric, fresh))
         horizon = end - LATEST - self._overlap - MINUTE
         self._newest = {key: ts for key, ts in self._newest.items() if ts > horizon}
-        return records
+        return self.decoder.series(unseen)
 
 
 def _poller(request: ReadRequest) -> Poller:
