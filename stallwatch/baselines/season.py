@@ -9,7 +9,8 @@ from msgspec import Struct
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 
 SLOT, BLOCK = HOUR / 2, 5 * MINUTE
-SLOTS_KEPT = int(15 * DAY / SLOT)  # two weeks, and a day to look around the edge
+SLOTS_A_DAY = round(DAY / SLOT)
+SLOTS_KEPT = 15 * SLOTS_A_DAY  # two weeks, and a day to look around the edge
 # A rate takes two bytes, on a logarithmic scale that is true to a part in 2,000.
 UNKNOWN, RATE_STEPS, SMALLEST_RATE = 0xFFFF, 1000, 1e-6
 
@@ -40,7 +41,10 @@ class Season(Struct, array_like=True, gc=False):
 
     def between(self, first: int, last: int, days_ago: int = 0) -> list[float]:
         """The known rates of some slots, which are counted from the present one."""
-        rates, back = memoryview(self.rates).cast("H"), round(days_ago * DAY / SLOT)
+        back = days_ago * SLOTS_A_DAY
+        if 2 * (back - last) > len(self.rates):
+            return []
+        rates = memoryview(self.rates).cast("H")
         places = range(max(first - back, -len(rates)), min(last - back + 1, 0))
         return [SMALLEST_RATE * expm1(rates[n] / RATE_STEPS) for n in places if rates[n] != UNKNOWN]
 

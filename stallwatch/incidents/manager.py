@@ -42,6 +42,8 @@ class IncidentManager(Latest):
         for report in reports:
             self._file(report)
         homes = {r.subject if r.subject in self.incidents else self._home(r) for r in reports}
+        if not (self.troubled or self.incidents or self.notices or any(r.gone for r in reports)):
+            return []  # as nearly always
         order = sorted(homes, key=_causes_first)
         messages: list[Incident] = []
         for subject in order:

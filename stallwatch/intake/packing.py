@@ -5,6 +5,7 @@ Subjects and names are spelled out once, and then go by number.
 
 from functools import lru_cache
 from operator import attrgetter
+from sys import intern
 from typing import Any
 
 from msgspec import msgpack
@@ -29,9 +30,14 @@ _Spelled = tuple[list[bytes], list[bytes], list[list[int]], list[tuple[int, int]
 _decode = msgpack.Decoder(tuple[_Ends, _Spelled, Any, Any, Any, list[Record]]).decode
 _encode = msgpack.Encoder().encode
 # The object that was made before is quicker to compare, as well as to get.
-_subject = lru_cache(MOST_SUBJECTS)(msgpack.Decoder(Subject).decode)
 _name = lru_cache(20_000)(msgpack.Decoder(Name).decode)
 _of_event = attrgetter(*(name for name in JobEvent.__struct_fields__ if name != "subject"))
+
+
+@lru_cache(MOST_SUBJECTS)
+def _subject(spelled: bytes) -> Subject:
+    new = msgpack.decode(spelled, type=Subject)
+    return Subject(intern(new.system), intern(new.cluster), new.name)
 
 
 def pack(ticks: Ticks[Element]) -> bytes:

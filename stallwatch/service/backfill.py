@@ -35,7 +35,8 @@ def backfill_start(source: str, settings: Settings, tally: Tally) -> float | Non
         return None
     name, chosen, everything = public_name(source), None, True
     share = BUDGET / sum(bool(estimator_for(each)) for each in set(settings.sources))
-    decoder = Decoder(settings.input, Tally(on_note=tally.note))  # samples are not counted as read
+    # Its samples are not counted as read.
+    decoder = Decoder(settings.input, Tally(on_note=tally.note), in_bulk=True)
     try:
         with closing(estimator(source, settings, decoder, partial(_trial, settings))) as estimates:
             for estimate in estimates:

@@ -92,11 +92,10 @@ class Shard:
             except Exception as error:
                 self._start_anew(entry.state.subject, error, now, touched)
         # What all queues share comes first, so that each queue sees it as of this tick.
-        totals = [entry for entry in touched if entry.state.subject.name == ALL_QUEUES]
-        for entry in totals:
-            del touched[entry]
-        for entries in filter(None, (dict.fromkeys(totals), touched)):
-            reports += self._evaluate(entries, now)
+        if len(touched) > 1 and (totals := dict.fromkeys(filter(_is_total, touched))):
+            touched = {entry: None for entry in touched if entry not in totals}
+            reports += self._evaluate(totals, now)
+        reports += self._evaluate(touched, now)
         if (refusals := self.state.refusals) and records and (report := refusals.report(now)):
             reports.append(report)
             self.state.refusals = None if report.well else refusals
@@ -262,3 +261,7 @@ class Shard:
         if due < after + tick:
             due = after + tick
         self._timers.set(entry, ceil(due / tick - ROUNDING) * tick)
+
+
+def _is_total(entry: Entry) -> bool:
+    return entry.state.subject.name == ALL_QUEUES

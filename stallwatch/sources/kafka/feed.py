@@ -14,6 +14,7 @@ from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE
 from stallwatch.io.kafka.reading import MESSAGES_A_READ, EndOffsets
 from stallwatch.io.kafka.topic import Topic
+from stallwatch.schemas.columns import Columns
 from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Time
 from stallwatch.sources.kafka.end_offsets import EndOffsetPoller
@@ -27,6 +28,7 @@ MOST_AHEAD = 200_000
 
 # The topic's id and, for each partition, its number, next offset and clock.
 Position = tuple[str | None, list[tuple[int, int, float | None]]]
+Arrival = tuple[float, Any]  # a message, and when it counts as having come
 
 
 def stamp_of(message: Any) -> float:
@@ -45,7 +47,14 @@ def decoded(message: Any, decoder: Decoder, now: float) -> list[Record]:
     return decoder.message(value, place, now, (message.key() or b"").decode(errors="replace"))
 
 
-def all_decoded(arrivals: list[tuple[float, Any]], decoder: Decoder) -> list[Record]:
+def in_bulk(arrivals: list[Arrival], decoder: Decoder) -> tuple[list[Columns], list[Arrival]]:
+    """What can be read so, and the rest."""
+    values = [message.value() or b"" for _, message in arrivals]
+    columns, left = decoder.columns(values, np.array([at for at, _ in arrivals]))
+    return columns, [arrivals[place] for place in left]
+
+
+def all_decoded(arrivals: list[Arrival], decoder: Decoder) -> list[Record]:
     values = [message.value() or b"" for _, message in arrivals]
     return decoder.messages(values, lambda n: decoded(arrivals[n][1], decoder, arrivals[n][0]))
 
@@ -126,13 +135,12 @@ class KafkaFeed:
         stamped = zip(map(stamp_of, messages), messages, strict=True)
         self._decode(partition, partition.take(stamped, now))
 
-    def _decode(self, partition: _Partition, arrivals: list[tuple[float, Any]]) -> None:
-        values = [message.value() or b"" for _, message in arrivals]
-        columns, left = self._decoder.columns(values, np.array([at for at, _ in arrivals]))
+    def _decode(self, partition: _Partition, arrivals: list[Arrival]) -> None:
+        columns, arrivals = in_bulk(arrivals, self._decoder)
         if columns:
             self._batches.append(Batch([], float(max(c.arrived.max() for c in columns)), columns))
             partition.records += self._batches[-1].size
-        tick, first, arrivals = self._timing.tick, 0, [arrivals[n] for n in left]
+        tick, first = self._timing.tick, 0
         for _, same_tick in groupby([math.ceil(arrived / tick) for arrived, _ in arrivals]):
             group = arrivals[first : first + len(list(same_tick))]
             records, first = all_decoded(group, self._decoder), first + len(group)

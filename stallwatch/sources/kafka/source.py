@@ -17,7 +17,14 @@ from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.backfill import SAMPLE_RECORDS, Estimate, Trial, starts
 from stallwatch.sources.feed import Feed
-from stallwatch.sources.kafka.feed import KafkaFeed, all_decoded, decoded, stamp_of
+from stallwatch.sources.kafka.feed import (
+    Arrival,
+    KafkaFeed,
+    all_decoded,
+    decoded,
+    in_bulk,
+    stamp_of,
+)
 
 # A Kafka timestamp further than this from the record's own time marks a backfill or a bad clock.
 LONGEST_DELAY = HOUR
@@ -82,16 +89,23 @@ def _sample(
         consumer.assign([TopicPartition(topic.topic, n, tail.start) for n, tail in tails.items()])
         found = messages_until({n: tail.stop for n, tail in tails.items()}, topic, consumer)
         arrivals = [(min(stamp_of(message), now), message) for message in found]
-        began = time.monotonic()
-        records: list[Record] = all_decoded(arrivals, decoder)
-        decoding, size = time.monotonic() - began, max(len(records), len(arrivals))
+        records = _records(arrivals, decoder)
+        size = max(len(records), len(arrivals))
         if size >= SAMPLE_RECORDS / 2 or all(len(offsets) <= each for offsets in held.values()):
             break
         each = math.ceil(each * SAMPLE_RECORDS / max(size, len(tails)))
     if not arrivals:
         return now, 0
+    began = time.monotonic()
+    all_decoded(in_bulk(arrivals, decoder)[1], decoder)  # now that it knows their series
+    decoding = time.monotonic() - began
     # Taking a message from the client costs about as much as decoding it.
     return max(at for at, _ in arrivals), (2 * decoding + trial(records)) / len(arrivals)
+
+
+def _records(arrivals: list[Arrival], decoder: Decoder) -> list[Record]:
+    columns, rest = in_bulk(arrivals, decoder)
+    return all_decoded(rest, decoder) + [sample for each in columns for sample in each.samples()]
 
 
 def _for_cluster(topic: Topic, settings: Settings, decoder: Decoder) -> Decoder:
