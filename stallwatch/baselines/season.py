@@ -9,6 +9,7 @@ from msgspec import Struct
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE
 
 SLOT, BLOCK = HOUR / 2, 5 * MINUTE
+FULL_BLOCK = 0.95 * BLOCK  # scrapes jitter
 SLOTS_A_DAY = round(DAY / SLOT)
 SLOTS_KEPT = 15 * SLOTS_A_DAY  # two weeks, and a day to look around the edge
 # A rate takes two bytes, on a logarithmic scale that is true to a part in 2,000.
@@ -34,7 +35,7 @@ class Season(Struct, array_like=True, gc=False):
             self.slot, self.rates, self.blocks = slot, (self.rates + rates)[-2 * SLOTS_KEPT :], ()
         self.events += events
         self.seconds += seconds
-        if self.seconds >= 0.95 * BLOCK:  # scrapes jitter
+        if self.seconds >= FULL_BLOCK:
             self.blocks = (*self.blocks, self.events / self.seconds)
             self.events = self.seconds = 0
         return is_new

@@ -39,6 +39,10 @@ def use(in_force: Causes) -> None:
     _causes = in_force
 
 
+def has_queue_plugins() -> bool:
+    return bool(_causes.plans[_QUEUE].plugin_detectors)
+
+
 def detect(
     subject: Subject, history: History, policy: Policy
 ) -> tuple[list[Finding], list[Finding]]:

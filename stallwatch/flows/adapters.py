@@ -114,7 +114,9 @@ class DetectLogic(_StepLogic):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         observer = process.observer or process.remote_observer
-        self._step = Detect(Settings(), observer.tap if observer else None)
+        self._step = (
+            Detect(Settings(), observer.tap, observer.is_wanted) if observer else Detect(Settings())
+        )
 
     def _take(self, batch: MicroBatch[Any]) -> Keyed:
         reports = self._step.process(batch)

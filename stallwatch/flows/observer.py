@@ -3,12 +3,16 @@
 from typing import Protocol
 
 from stallwatch.schemas.policy import Policy
-from stallwatch.shards.subject_state import SubjectState
+from stallwatch.shards.subject_state import CalmFilter, SubjectState
 
 
 class Observer(Protocol):
     kind: str
     """Tells the other processes which RemoteObserver to make."""
+
+    @property
+    def is_wanted(self) -> CalmFilter | None:
+        """None if it must see every step."""
 
     def tap(self, state: SubjectState, policy: Policy, /) -> None: ...
 
@@ -17,6 +21,10 @@ class Observer(Protocol):
 
 class RemoteObserver(Protocol):
     """Looks at the subjects of another process, for the observer in the first."""
+
+    @property
+    def is_wanted(self) -> CalmFilter | None:
+        """None if it must see every step."""
 
     def tap(self, state: SubjectState, policy: Policy, /) -> None: ...
 

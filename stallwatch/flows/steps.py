@@ -16,7 +16,7 @@ from stallwatch.schemas.settings import Settings
 from stallwatch.shards import migration
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.shard import NO_SHARD, SHARDS, Shard, shard_for
-from stallwatch.shards.subject_state import StepListener
+from stallwatch.shards.subject_state import CalmFilter, StepListener
 
 # The names of the states in a checkpoint. They are stored, so they must never change.
 _SHARD_STATES = [f"shard {n}" for n in range(SHARDS)]
@@ -65,16 +65,22 @@ class KeyBySubject:
 class Detect:
     """One shard: records in, reports out."""
 
-    def __init__(self, settings: Settings, listener: StepListener | None = None) -> None:
-        self._shard, self._listener = Shard(settings, None, listener), listener
+    def __init__(
+        self,
+        settings: Settings,
+        listener: StepListener | None = None,
+        is_wanted: CalmFilter | None = None,
+    ) -> None:
+        self._listening = listener, is_wanted
+        self._shard = Shard(settings, None, *self._listening)
 
     def process(self, batch: MicroBatch[Element]) -> MicroBatch[Report]:
         name = _SHARD_STATES[batch.shard]
         if batch.restore:
-            self._shard = restored_shard(batch.restore, batch.shard, self._listener)
+            self._shard = restored_shard(batch.restore, batch.shard, *self._listening)
         if batch.policies:
             old = self._shard
-            self._shard = Shard(batch.policies, old.snapshot(), self._listener)
+            self._shard = Shard(batch.policies, old.snapshot(), *self._listening)
             self._shard.guard = old.guard
         shard = self._shard
         late_before, refused_before = shard.late, shard.refused
@@ -138,8 +144,13 @@ def regrouped(start: Checkpoint) -> Checkpoint:
     return start
 
 
-def restored_shard(start: Checkpoint, number: int, listener: StepListener | None = None) -> Shard:
-    shard = Shard(start.settings, _state(start, _SHARD_STATES[number]), listener)
+def restored_shard(
+    start: Checkpoint,
+    number: int,
+    listener: StepListener | None = None,
+    is_wanted: CalmFilter | None = None,
+) -> Shard:
+    shard = Shard(start.settings, _state(start, _SHARD_STATES[number]), listener, is_wanted)
     shard.guard = Guard(start.forgiving)
     return shard
 

@@ -17,7 +17,7 @@ from stallwatch.web.summary import Summaries, summarise
 
 
 class _Follower:
-    kind = "explain"
+    kind, is_wanted = "explain", None
 
     def __init__(self, name: str, until: float) -> None:
         self._name, self._until = name, until

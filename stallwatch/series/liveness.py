@@ -18,10 +18,11 @@ from stallwatch.series.track import MISSED_SAMPLES
 SLOWEST_REFRESH = 10 * MINUTE  # an exporter may repeat a CloudWatch period for this long
 BY_CHANCE = 3  # equal counts in a row, of a busy queue: about once in a thousand periods
 NOISY = 10  # changes in a row, after which a repeat is no habit
+SAME_RATE = 1e-3
 LEVELS = (Form.LEVEL, Form.SUMMED)
 
 
-class _Places(Struct, gc=False):
+class Places(Struct, gc=False):
     totals: list[int]
     rates: list[int]  # their events grow with the slice's length, which jitters
     in_period: list[int]  # those, and counts
@@ -29,9 +30,9 @@ class _Places(Struct, gc=False):
     reporters: list[str]
 
 
-def _places(shape: Shape) -> _Places:
+def places_of(shape: Shape) -> Places:
     others, rates = shape.having(*LEVELS, Form.COUNT), shape.having(Form.RATE, Form.SCRAPED)
-    return _Places(
+    return Places(
         shape.having(Form.TOTAL),
         rates,
         rates + shape.having(Form.COUNT),
@@ -64,7 +65,7 @@ class Liveness(Struct, array_like=True, gc=False):
         self, piece: Slice, history: History, shared: SharedSignals, now: float
     ) -> Slice | None:
         """The slice for the history to absorb, or None while the data is frozen."""
-        places, values = piece.shape.plan(_places), piece.values
+        places, values = piece.shape.plan(places_of), piece.values
         others, gap = places.others(values), piece.end - self.changed_at
         rates = _rates(piece, places.rates) if places.rates else ()
         if (
@@ -91,7 +92,7 @@ class Liveness(Struct, array_like=True, gc=False):
         return piece if self.withheld_since is None else self._thawed(piece, places)
 
     def _is_frozen(
-        self, piece: Slice, places: _Places, history: History, shared: SharedSignals, now: float
+        self, piece: Slice, places: Places, history: History, shared: SharedSignals, now: float
     ) -> bool:
         since = self.changed_at
         self.is_proven = history.must_move(piece, since, self.changes >= NOISY, shared)
@@ -101,7 +102,7 @@ class Liveness(Struct, array_like=True, gc=False):
         # A queue that froze while it was empty looks as if its producers had stopped.
         return bool(shared.frozen) and shared.froze_with(places.reporters, since, now)
 
-    def _thawed(self, piece: Slice, places: _Places) -> Slice:
+    def _thawed(self, piece: Slice, places: Places) -> Slice:
         """What the counters gained belongs to the whole time that they stood still."""
         start, self.withheld_since, self.is_proven = self.withheld_since or 0, None, False
         seconds, values = piece.end - start, piece.values.copy()
@@ -119,5 +120,5 @@ def _rates(piece: Slice, places: list[int]) -> tuple[float, ...]:
 def _are_close(rates: tuple[float, ...], others: tuple[float, ...]) -> bool:
     """To within the jitter of scrapes, by which a period's count is turned into a rate."""
     return len(rates) == len(others) and all(
-        isclose(rate, other, rel_tol=1e-3) for rate, other in zip(rates, others, strict=True)
+        isclose(rate, other, rel_tol=SAME_RATE) for rate, other in zip(rates, others, strict=True)
     )

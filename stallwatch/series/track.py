@@ -16,7 +16,7 @@ from stallwatch.series.shape import Shape
 
 MISSED_SAMPLES = 2.5  # one lost scrape is routine; two in a row mean that the series has ended
 LONGEST_INTERVAL = 15 * MINUTE
-GAPS_KEPT = 8
+GAPS_KEPT, CHANGES_KEPT = 8, 5
 JITTER = 1e-4  # seconds, by which equal gaps between fractional times differ
 CLOUDWATCH_PERIODS = (MINUTE, 5 * MINUTE)
 
@@ -72,7 +72,7 @@ class Track(Struct, array_like=True, eq=False, gc=False):
                 forms, last = self.shape.plan(_forms), rows[-1]
                 for place in forms.scraped + forms.summed:
                     if row[place] != last[place]:
-                        changes[place] = [*changes[place][-4:], ts]
+                        changes[place] = [*changes[place][1 - CHANGES_KEPT :], ts]
             times.append(ts)
             rows.append(row)
         elif ts >= times[0]:

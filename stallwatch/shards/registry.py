@@ -72,6 +72,9 @@ class SubjectRegistry:
             if not entry.shared.registered_after(now - FORGOTTEN):
                 del self._saved.shared[cluster]
 
+    def holds(self, entry: Entry) -> bool:
+        return self.entries.get(entry.state.subject) is entry
+
     def shared(self, subject: Subject) -> SharedSignals:
         key = _cluster_of(subject)
         return self._saved.shared.get(key) or self._saved.shared.setdefault(key, SharedSignals())

@@ -10,6 +10,10 @@ from stallwatch.series.rows import row_of, rows_of
 from stallwatch.shards.splits import Split
 
 Rows = dict[Subject, list[Row]]
+INTERLOCKED = frozenset(
+    {System.SIDEKIQ, System.CELERY, System.RABBITMQ, System.RQ, System.GROUP, System.JOBS}
+)
+"""A cluster's queues of these systems share threads, offsets or a registry, and so a shard."""
 
 
 class Routes(Struct):

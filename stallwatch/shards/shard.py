@@ -23,19 +23,18 @@ from stallwatch.series.queue.shared import OFFSETS
 from stallwatch.series.rivals import Sides
 from stallwatch.series.rows import rows_of
 from stallwatch.shards import migration, snapshot
+from stallwatch.shards.cohorts import membership
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.ordering import separate
 from stallwatch.shards.refusals import Refusals
 from stallwatch.shards.registry import ShardState, SubjectRegistry
-from stallwatch.shards.routing import Rows
+from stallwatch.shards.routing import INTERLOCKED, Rows
 from stallwatch.shards.splits import Split
-from stallwatch.shards.subject_state import REPLACED, StepListener, SubjectState
+from stallwatch.shards.subject_state import REPLACED, CalmFilter, StepListener, SubjectState
 from stallwatch.shards.timers import Entry, Timers
 
 SHARDS = 16
 NO_SHARD = SHARDS  # for the subjects that nothing watches
-INTERLOCKED = (System.SIDEKIQ, System.CELERY, System.RABBITMQ, System.RQ, System.GROUP, System.JOBS)
-"""A cluster's queues of these systems share threads, offsets or a registry, and so a shard."""
 MOST_SUBJECTS = 250_000
 ROUNDING = 1e-6  # times this close are one tick, whose length need not be exact in binary
 
@@ -50,9 +49,15 @@ def shard_for(subject: Subject) -> int:
 
 class Shard:
     def __init__(
-        self, settings: Settings, saved: bytes | None = None, on_step: StepListener | None = None
+        self,
+        settings: Settings,
+        saved: bytes | None = None,
+        on_step: StepListener | None = None,
+        is_wanted: CalmFilter | None = None,
     ) -> None:
-        self.settings = settings
+        """Without `is_wanted`, `on_step` is shown every step."""
+        self.settings, self._is_wanted = settings, is_wanted
+        self._cohorts, self._may_have_cohorts = membership.Cohorts(), not on_step or bool(is_wanted)
         self.state = snapshot.load(saved, ShardState, migration.shard) if saved else ShardState()
         self.late = self.refused = 0
         self.guard = Guard()
@@ -62,7 +67,8 @@ class Shard:
             self._set_timer(entry, self.state.clock)
 
     def snapshot(self) -> bytes:
-        return snapshot.save(self.state)
+        with self._cohorts.showing_all():
+            return snapshot.save(self.state)
 
     def advance(
         self, ticks: list[tuple[float, list[Element]]], clock: float
@@ -80,15 +86,15 @@ class Shard:
     def _tick(self, now: float, records: list[Element]) -> list[Report]:
         touched: dict[Entry, None] = {}
         plain, ordered = separate(records)
+        if self._cohorts and ordered:
+            self._release_before(ordered, plain)
         reports = self._measure(plain, now, touched) if plain else []
         if ordered:
             reports += self._apply_in_order(ordered, now, touched)
         for entry in self._timers.fire(now + ROUNDING):
             try:
-                if entry in touched or entry.state.due(entry.policy) <= now + ROUNDING:
+                if entry in touched or self._is_due(entry, now):
                     touched[entry] = None
-                else:
-                    self._set_timer(entry, now)
             except Exception as error:
                 self._start_anew(entry.state.subject, error, now, touched)
         # What all queues share comes first, so that each queue sees it as of this tick.
@@ -96,10 +102,46 @@ class Shard:
             touched = {entry: None for entry in touched if entry not in totals}
             reports += self._evaluate(totals, now)
         reports += self._evaluate(touched, now)
+        if (self._cohorts or len(touched) >= membership.FEWEST) and self._may_have_cohorts:
+            self._cohorts.admit(filter(self._registry.holds, touched), now)
         if (refusals := self.state.refusals) and records and (report := refusals.report(now)):
             reports.append(report)
             self.state.refusals = None if report.well else refusals
         return reports
+
+    def _is_due(self, entry: Entry, now: float) -> bool:
+        """For one whose timer has fired. If not, that is set again."""
+        if self._cohorts and (heard := self._cohorts.heard(entry)) is not None:
+            if (early := heard + _soon(entry)) > now + ROUNDING:
+                self._set_timer(entry, now, early)
+                return False
+            self._cohorts.release([entry.state.subject])
+        if not (is_due := entry.state.due(entry.policy) <= now + ROUNDING):
+            self._set_timer(entry, now)
+        return is_due
+
+    def _release_before(self, ordered: list[Element], plain: Rows) -> None:
+        about = {record.subject for record in ordered}
+        self._cohorts.release(each for s in about for each in self.state.routes.subjects_for(s))
+        if ACTIONS in about:  # it may begin a maintenance window
+            self._cohorts.release(plain)
+
+    def _step_cohorts(self, plain: Rows, now: float, reports: list[Report]) -> None:
+        windows = self.state.maintenance.windows.values()
+        times = [rows[0].ts for rows in plain.values()] if windows else []
+        is_maintained = any(each.start <= max(times) and min(times) <= each.end for each in windows)
+        if is_maintained or any(subject.name == ALL_QUEUES for subject in plain):
+            self._cohorts.release(plain)
+        for entry, is_wanted in self._cohorts.step(plain, now, self._is_wanted):
+            state = entry.state
+            try:
+                state.at = state.aligner.cut
+                if is_wanted and entry.on_step:
+                    entry.on_step(state, entry.policy)
+                reports += filter(None, [state.conclude(now, entry)])
+            except Exception as error:
+                self._cohorts.release([state.subject])
+                self._start_anew(state.subject, error, now, {})
 
     def _evaluate(self, entries: dict[Entry, None], now: float) -> list[Report]:
         """A stage runs for all the subjects in turn, so that its code stays in the caches."""
@@ -130,17 +172,18 @@ class Shard:
             self.state.routes.forget(state.subject, self._registry.entries)
         elif state.heard != now or state.history.has_own_steps:
             self._set_timer(entry, now)
-        else:
-            # Quicker than to ask when it is due, and a timer that is early does no harm.
-            soon = 2 * entry.policy.pause
-            if entry.wake > (early := now + (soon if soon < REPLACED else REPLACED)):
-                self._set_timer(entry, now, early)
+        elif entry.wake > (early := now + _soon(entry)):
+            self._set_timer(entry, now, early)
 
     def _measure(self, plain: Rows, now: float, touched: dict[Entry, None]) -> list[Report]:
         """Returns the last reports of subjects that have become one with another."""
         entries, routes = self._registry.entries, self.state.routes
         undone = routes.route(plain, now) if routes.splits or routes.tasks else ()
+        if undone:
+            self._cohorts.release(undone)
         reports = [self._drop(entries[part], now) for part in undone if part in entries]
+        if self._cohorts and plain:
+            self._step_cohorts(plain, now, reports)
         # If there may not be room for all, which are refused must not depend on their order.
         crowded = len(entries) + len(plain) > MOST_SUBJECTS // SHARDS
         for subject, rows in sorted(plain.items()) if crowded else plain.items():
@@ -261,6 +304,12 @@ class Shard:
         if due < after + tick:
             due = after + tick
         self._timers.set(entry, ceil(due / tick - ROUNDING) * tick)
+
+
+def _soon(entry: Entry) -> float:
+    """No silence is shorter. That is quicker than to ask, and an early timer does no harm."""
+    soon = 2 * entry.policy.pause
+    return soon if soon < REPLACED else REPLACED
 
 
 def _is_total(entry: Entry) -> bool:

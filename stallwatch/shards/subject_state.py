@@ -41,6 +41,8 @@ from stallwatch.shards.rules import Rules
 
 StepListener = Callable[["SubjectState", Policy], None]
 """Is shown each step once it is judged, on a worker's thread, and must change nothing."""
+CalmFilter = Callable[[Subject, float], bool]
+"""Whether a listener needs to see a step that ends then, in which the subject was calm."""
 GONE = DAY  # of silence, after which an open incident is closed
 FORGOTTEN = 15 * DAY  # a weekly or fortnightly queue keeps its baselines
 REPLACED = 10 * MINUTE  # workers are replaced with every release, and do not come back

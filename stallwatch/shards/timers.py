@@ -13,6 +13,8 @@ class Entry(Context, eq=False, kw_only=True):
 
     state: SubjectState
     wake: float = inf
+    joined_at: float = 0  # a cohort
+    may_join_at: float = 0
 
 
 class Timers:

@@ -30,8 +30,8 @@ from stallwatch.schemas.records import (
 )
 from stallwatch.schemas.settings import Settings
 from stallwatch.series.queue.observed import CHECK_IN
-from stallwatch.shards.routing import celery_queue_on
-from stallwatch.shards.shard import INTERLOCKED, Shard, shard_for
+from stallwatch.shards.routing import INTERLOCKED, celery_queue_on
+from stallwatch.shards.shard import Shard, shard_for
 from stallwatch.tuning.cures import Life
 
 Reports = dict[Subject, list[tuple[float, Report]]]  # each with its tick

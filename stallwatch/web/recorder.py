@@ -34,7 +34,7 @@ class Step(Struct, array_like=True, gc=False):
 
 
 class Recorder:
-    kind = "report"
+    kind, is_wanted = "report", None
 
     def __init__(self) -> None:
         self.summaries: Summaries = {}
@@ -67,6 +67,8 @@ class Recorder:
 
 
 class RemoteRecorder:
+    is_wanted = None
+
     def __init__(self) -> None:
         self._summaries = RemoteSummaries()
         self._steps: list[Step] = []

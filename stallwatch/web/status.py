@@ -52,13 +52,21 @@ class Status:
         self._swept = 0.0
         self.take(published, 0)
 
+    def is_wanted(self, subject: Subject, at: float) -> bool:
+        """Such a step follows the one before it without a gap."""
+        summary = self._summaries.get(subject)
+        if summary is None or self._is_due(summary, False, at, self._now()):
+            return True
+        summary.stepped = at
+        return False
+
     def tap(self, state: SubjectState, policy: Policy) -> None:
         at, summary, now = state.at or 0, self._summaries.get(state.subject), self._now()
         if summary is not None:
             if reach(state, policy) > summary.stepped:
                 summary.resumed = at
             summary.stepped = at
-            if not self._is_due(summary, state, at, now):
+            if not self._is_due(summary, bool(state.findings), at, now):
                 return
         summary = summarise(self._summaries, state, policy)
         summary.latest = {name: n for name, n in summary.latest.items() if n is not None}
@@ -67,13 +75,13 @@ class Status:
             summary.sizing = sizing(queue, policy, summary.latest.get("wait"))
         self._remember(summary)
 
-    def _is_due(self, summary: SubjectSummary, state: SubjectState, at: float, now: float) -> bool:
+    def _is_due(self, summary: SubjectSummary, has_findings: bool, at: float, now: float) -> bool:
         """While the service catches up, only a few of the old steps are worth the time."""
-        if bool(state.findings) != bool(summary.judgement.findings):
+        if has_findings != bool(summary.judgement.findings):
             return True
         if at < now - STALE:
             return at >= summary.at + (OLDEST_NUMBERS if at > now - DAY else HOUR)
-        if state.findings or at >= summary.at + OLDEST_NUMBERS:
+        if has_findings or at >= summary.at + OLDEST_NUMBERS:
             return True
         pause = len(self._summaries) // CALM_UPDATES_A_SECOND
         return at >= summary.at + pause and not (pause and now < summary.updated + pause)

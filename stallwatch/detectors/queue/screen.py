@@ -23,6 +23,7 @@ from stallwatch.detectors.queue import (
 )
 from stallwatch.series.queue.observed import ObservedQueue
 
+REVIEWS = (slow_decline.detect_wait_drift, slow_decline.detect_failure_drift, long_wait.detect)
 GROUPS: tuple[tuple[Detector, ...], ...] = (
     (
         events_stopped.detect_events_stopped,
@@ -40,7 +41,7 @@ GROUPS: tuple[tuple[Detector, ...], ...] = (
     (age_trend.detect,),
     (dead_letter_growth.detect,),
     (producers_stopped.detect_arrivals_stopped,),
-    (slow_decline.detect_wait_drift, slow_decline.detect_failure_drift, long_wait.detect),
+    REVIEWS,
 )
 
 

@@ -118,7 +118,8 @@ class Failures(Struct, array_like=True, gc=False):
         if usual is not None and attempts.finished:
             failed = min(attempts.failed, too_many(usual, policy) * attempts.finished)
             variance = attempts.finished * max(usual * (1 - usual), BY_JOB.least_usual)
-            self.clump.learn((failed - usual * attempts.finished) ** 2 / variance, 1, LESSONS_KEPT)
+            surplus = failed - usual * attempts.finished
+            self.clump.learn(surplus * surplus / variance, 1, LESSONS_KEPT)
 
 
 def too_many(usual: float | None, policy: Policy) -> float:

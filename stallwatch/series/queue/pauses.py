@@ -12,6 +12,7 @@ from stallwatch.series.queue.long_runs import SLACK
 
 TRICKLE = 0.1  # of the usual throughput; slow jobs or lost workers leave more than this
 MARGIN = 1.5  # half a round more is not yet a missed one
+FLOWED_AFTER = 3  # frames without a pause
 
 
 class Pause(Struct, gc=False):
@@ -56,7 +57,7 @@ class Pauses(Struct, array_like=True, gc=False):
             ended, self.current = self.current, None
             if not self.flowed:
                 self.calm_frames += 1
-                self.flowed = self.calm_frames >= 3
+                self.flowed = self.calm_frames >= FLOWED_AFTER
             return ended
         least = DEFAULT_OBJECTIVE if self.are_the_rule else pause
         current = self.current or Pause(

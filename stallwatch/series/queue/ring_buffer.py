@@ -12,8 +12,8 @@ from stallwatch.series.queue.frames import NO_KINDS, Frame
 
 COLUMNS = [name for name in Frame.__struct_fields__ if name != "kinds"]
 _ROW, _END = Struct(f"{len(COLUMNS)}d"), COLUMNS.index("end")
-_NO_FRAME, _UNKNOWN = Frame(0, 0), {None: nan}
-_end, _row_of = attrgetter("end"), attrgetter(*COLUMNS)
+NO_FRAME, _UNKNOWN = Frame(0, 0), {None: nan}
+_end, _fields_of = attrgetter("end"), attrgetter(*COLUMNS)
 
 
 class RingBuffer(History, gc=False):
@@ -21,7 +21,7 @@ class RingBuffer(History, gc=False):
 
     rows: bytes = b""  # of float64, in which NaN is unknown
     recent: list[Frame] = field(default_factory=list)  # all the frames after those
-    now: Frame = field(default_factory=lambda: _NO_FRAME)  # the last of them
+    now: Frame = field(default_factory=lambda: NO_FRAME)  # the last of them
 
     def __post_init__(self) -> None:
         if self.recent:
@@ -30,7 +30,7 @@ class RingBuffer(History, gc=False):
     @property
     def frames(self) -> list[Frame]:
         """Like all that only looks, it leaves the array as it is: an observer changes nothing."""
-        return _frames(self.rows) + self.recent if self.rows else self.recent
+        return frames_in(self.rows) + self.recent if self.rows else self.recent
 
     def expand(self) -> list[Frame]:
         """All the frames, to be changed or looked at often."""
@@ -54,14 +54,13 @@ class RingBuffer(History, gc=False):
         frames = frames[first : bisect_right(frames, until, first, key=_end)]
         if not self.rows or first:
             return frames
-        return _frames(self.rows[self._offset(after) : self._offset(until)]) + frames
+        return frames_in(self.rows[self._offset(after) : self._offset(until)]) + frames
 
     def compress(self, until: float, forget_until: float) -> None:
         """Moves the frames that have ended by then to the array. They must have no kinds."""
         recent, rows = self.recent, self.rows
         while len(recent) > 1 and recent[0].end <= until:
-            row = _row_of(recent.pop(0))
-            rows += _ROW.pack(*map(_UNKNOWN.get, row, row))
+            rows += row_of(recent.pop(0))
         self.rows = rows
         self.rows = rows[self._offset(forget_until) :]
 
@@ -71,7 +70,12 @@ class RingBuffer(History, gc=False):
         return bisect_right(ends, after) * _ROW.size
 
 
-def _frames(rows: bytes) -> list[Frame]:
+def row_of(frame: Frame) -> bytes:
+    fields = _fields_of(frame)
+    return _ROW.pack(*map(_UNKNOWN.get, fields, fields))
+
+
+def frames_in(rows: bytes) -> list[Frame]:
     frames = []
     for row in _ROW.iter_unpack(rows):
         fields = [value if value == value else None for value in row]

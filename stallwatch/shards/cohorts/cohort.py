@@ -1,0 +1,87 @@
+"""The calm queues of one kind."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, compress
+
+import numpy as np
+
+from stallwatch.schemas.columns import Numbers as Places
+from stallwatch.schemas.records import Row
+from stallwatch.series.queue.observed import CHECK_IN
+from stallwatch.shards.cohorts import lesson, step, transfer
+from stallwatch.shards.cohorts.arrivals import CohortArrivals
+from stallwatch.shards.cohorts.numbers import Kind, Numbers
+from stallwatch.shards.timers import Entry
+
+
+class Cohort:
+    """A member's state is out of date until it is shown or removed."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind, self.places = kind, dict[Entry, int]()
+        self._numbers, self._free = self._room_for(0), list[int]()
+        self._last_step = 0.0, 0
+
+    def _room_for(self, queues: int) -> Numbers:
+        kind = self.kind
+        past = np.empty((queues, kind.most_frames, len(kind.columns)))
+        return Numbers(kind, np.empty((kind.height, queues)), past)
+
+    def _places(self, entries: list[Entry]) -> Places:
+        return np.fromiter(map(self.places.__getitem__, entries), np.int64, len(entries))
+
+    def company(self, now: float) -> int:
+        """How many members have taken a step in this tick."""
+        return self._last_step[1] if self._last_step[0] == now else 0
+
+    def add(self, entries: list[Entry]) -> list[Entry]:
+        """Returns those whose frames fit the arrays."""
+        numbers, fit = transfer.taken_from(entries, self.kind)
+        entries, old, size = [*compress(entries, fit)], self._numbers, len(self._numbers.past)
+        if (lacking := len(entries) - len(self._free)) > 0:
+            self._numbers = self._room_for(size + max(lacking, size // 8))
+            self._numbers[np.arange(size)] = old
+            self._free += range(size, len(self._numbers.past))
+        self.places |= {entry: self._free.pop() for entry in entries}
+        self._numbers[self._places(entries)] = numbers[fit]
+        for entry in entries:
+            transfer.drop_frames(entry)
+        return entries
+
+    def remove(self, entries: list[Entry]) -> None:
+        transfer.restore(entries, self._numbers[self._places(entries)])
+        self._free += map(self.places.pop, entries)
+
+    @contextmanager
+    def showing(self, entries: list[Entry]) -> Iterator[None]:
+        """Within it their states are up to date, and may be read."""
+        if entries:
+            transfer.restore(entries, self._numbers[self._places(entries)])
+        yield
+        for entry in filter(self.places.__contains__, entries):
+            transfer.drop_frames(entry)
+
+    def heard(self, entry: Entry) -> float:
+        return float(self._numbers.heard[self.places[entry]])
+
+    def step(
+        self, entries: list[Entry], rows: list[Row], now: float
+    ) -> tuple[list[bool], list[bool]]:
+        """Takes the rows that make a calm step. Returns which did, and whose report is due."""
+        places = self._places(entries)
+        numbers, ends = self._numbers[places], np.array([row.ts for row in rows], float)
+        raw = np.fromiter(chain.from_iterable([row.values for row in rows]), float)
+        with np.errstate(all="ignore"):  # what is unknown, or not calm, becomes NaN
+            waited = numbers.waiting.copy()
+            frame, is_calm = step.absorb(numbers, ends, raw.reshape(len(rows), -1).T, now)
+            arrivals = CohortArrivals(numbers, frame, entries)
+            is_calm &= arrivals.are_as_due & step.follow_batches(numbers, frame, waited)
+            is_calm &= lesson.learn(numbers)
+        arrivals.commit(is_calm)
+        self._numbers[places[is_calm]] = numbers if is_calm.all() else numbers[is_calm]
+        self._last_step = now, int(is_calm.sum())
+        return is_calm.tolist(), (now >= numbers.reported + CHECK_IN).tolist()
+
+    def note_reported(self, entries: list[Entry], now: float) -> None:
+        self._numbers.reported[self._places(entries)] = now

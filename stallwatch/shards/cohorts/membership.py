@@ -1,0 +1,103 @@
+"""Which of a shard's subjects are in a cohort, as they enter and leave."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import compress
+
+from stallwatch.detectors.evaluate import has_queue_plugins
+from stallwatch.schemas.records import Row, Subject
+from stallwatch.shards.cohorts import admission
+from stallwatch.shards.cohorts.cohort import Cohort
+from stallwatch.shards.routing import Rows
+from stallwatch.shards.timers import Entry
+
+FEWEST = 24  # in one tick, below which the calls to NumPy cost more than they save
+SHORT_STAY = 5  # steps, which do not pay for entering and leaving
+WAIT_AFTER_IT = 30  # steps
+
+
+class Cohorts:
+    def __init__(self) -> None:
+        self._cohorts: dict[Hashable, Cohort] = {}
+        self._members: dict[Subject, tuple[Entry, Cohort]] = {}
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def heard(self, entry: Entry) -> float | None:
+        """None unless it is a member."""
+        member = self._members.get(entry.state.subject)
+        return member[1].heard(entry) if member else None
+
+    def admit(self, entries: Iterable[Entry], now: float) -> None:
+        """Those that are calm, if there are enough like them. They have just been evaluated."""
+        alike = defaultdict[Hashable, list[Entry]](list)
+        for entry in entries:
+            if entry.may_join_at <= now and (key := admission.key_of(entry)):
+                alike[key].append(entry)
+        for key, own in alike.items() if not has_queue_plugins() else ():
+            cohort = self._cohorts.get(key)
+            lacking = FEWEST - (cohort.company(now) if cohort else 0)
+            calm = [each for each in own if len(own) >= lacking and admission.is_calm(each, now)]
+            if calm and len(calm) >= lacking:
+                cohort = self._cohorts[key] = cohort or Cohort(admission.kind_of(calm[0]))
+                for entry in calm:
+                    entry.joined_at = now
+                    entry.may_join_at = now + WAIT_AFTER_IT * cohort.kind.interval
+                self._members |= {e.state.subject: (e, cohort) for e in cohort.add(calm)}
+
+    def release(self, subjects: Iterable[Subject]) -> None:
+        """Must come before anything reads or changes their states."""
+        leaving = defaultdict[Cohort, list[Entry]](list)
+        for subject in subjects:
+            if member := self._members.pop(subject, None):
+                leaving[member[1]].append(member[0])
+        for cohort, entries in leaving.items():
+            cohort.remove(entries)
+            for entry in entries:
+                if entry.state.heard - entry.joined_at >= SHORT_STAY * cohort.kind.interval:
+                    entry.may_join_at = entry.state.heard
+        if not all(cohort.places for cohort in leaving):
+            self._cohorts = {key: each for key, each in self._cohorts.items() if each.places}
+
+    def step(
+        self, plain: Rows, now: float, is_wanted: Callable[[Subject, float], bool] | None
+    ) -> Iterator[tuple[Entry, bool]]:
+        """Takes the rows that make a calm step out of `plain`, and releases the others' subjects.
+
+        Yields, with its state up to date, each member that has a report due or that an observer
+        wants to see, and whether it does.
+        """
+        for cohort, (entries, rows) in self._sorted(plain).items():
+            is_calm, is_due = cohort.step(entries, rows, now)
+            entries, rows = [*compress(entries, is_calm)], [*compress(rows, is_calm)]
+            for row in rows:
+                del plain[row.subject]
+            shown = dict.fromkeys(due := [*compress(entries, compress(is_due, is_calm))], False)
+            if is_wanted:
+                pairs = zip(entries, rows, strict=True)
+                shown |= {entry: True for entry, row in pairs if is_wanted(row.subject, row.ts)}
+            with cohort.showing([*shown]):
+                cohort.note_reported(due, now)
+                yield from shown.items()
+        self.release(plain)
+
+    def _sorted(self, plain: Rows) -> dict[Cohort, tuple[list[Entry], list[Row]]]:
+        stepping = defaultdict[Cohort, tuple[list[Entry], list[Row]]](lambda: ([], []))
+        for subject, own in plain.items():
+            if (member := self._members.get(subject)) and len(own) == 1:
+                (entry, cohort), shared = member, member[0].shared
+                is_apart = not (shared.running or shared.frozen) and shared.service is None
+                if is_apart and own[0].names == cohort.kind.shape.names:
+                    entries, rows = stepping[cohort]
+                    entries.append(entry)
+                    rows.append(own[0])
+        return {each: own for each, own in stepping.items() if 2 * len(own[0]) >= FEWEST}
+
+    @contextmanager
+    def showing_all(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for cohort in self._cohorts.values():
+                stack.enter_context(cohort.showing([*cohort.places]))
+            yield
