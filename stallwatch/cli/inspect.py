@@ -71,7 +71,7 @@ class Census:
             return
         seen = self.subjects[record.subject]
         if isinstance(record, Row):
-            seen.samples += len(record.values)
+            seen.samples += len(record.names)
             seen.signals.update(name[0] for name in record.names)
         elif isinstance(record, Sample):
             seen.samples += 1

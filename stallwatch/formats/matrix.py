@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import repeat
+from struct import Struct
 
 from stallwatch.formats.limits import MAX_VALUE
 from stallwatch.formats.mapping.mapper import Named
@@ -36,5 +37,5 @@ class Matrix:
     def rows(self) -> Iterable[Element]:
         for (subject, times), alike in self._alike.items():
             names, columns = zip(*sorted(alike.items()), strict=True)
-            values = map(list, zip(*columns, strict=True))
+            values = map(Struct(f"{len(names)}d").pack, *columns)
             yield from map(Row, times, repeat(subject), repeat(names), values)

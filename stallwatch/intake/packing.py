@@ -61,7 +61,7 @@ def pack(ticks: Ticks[Element]) -> bytes:
     headers = {id(row.names): row.names for row in rows}  # far quicker than to hash them
     places = {key: place for place, key in enumerate(headers)}
     fields = (
-        [(r.ts, subjects[r.subject], places[id(r.names)], r.values) for r in rows],
+        [(r.ts, subjects[r.subject], places[id(r.names)], r.packed) for r in rows],
         [(s.ts, series[s.series], s.value) for s in samples],
         [(subjects[event.subject], *_of_event(event)) for event in events],
     )

@@ -25,7 +25,7 @@ class _Names(dict[bytes, Header]):
         if self._cached > MOST_CACHED:
             self.clear()
             self._cached = 0
-        header = self[numbers] = tuple([self._names[n] for n in memoryview(numbers).cast("i")])
+        header = self[numbers] = tuple([self._names[n] for n in memoryview(numbers).cast("q")])
         self._cached += len(header)
         return header
 
@@ -54,16 +54,15 @@ def add_rows(ticks: dict[float, list[Element]], columns: Columns) -> None:
         return
     columns = _sorted(columns, names.ranks)
     starts = _starts(columns.arrived, columns.times, columns.subjects)
-    edges = np.append(starts, len(columns))
-    places, spans = edges.tolist(), (4 * edges).tolist()
-    headers = map(columns.names.astype(np.intc).tobytes().__getitem__, map(slice, spans, spans[1:]))
+    edges = (8 * np.append(starts, len(columns))).tolist()  # in bytes, of numbers and of values
+    spans = list(map(slice, edges, edges[1:]))
     rows = list[Element](
         map(
             Row,
             columns.times[starts].tolist(),
             map(numbering.subjects.by_number.__getitem__, columns.subjects[starts].tolist()),
-            map(names.__getitem__, headers),
-            map(columns.values.tolist().__getitem__, map(slice, places, places[1:])),
+            map(names.__getitem__, map(columns.names.tobytes().__getitem__, spans)),
+            map(columns.values.tobytes().__getitem__, spans),
         )
     )
     arrived = columns.arrived[starts]

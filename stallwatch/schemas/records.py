@@ -1,5 +1,6 @@
 """What every format is decoded into. Times are epoch seconds."""
 
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -146,7 +147,11 @@ class Row(Struct, gc=False):
     ts: float
     subject: Subject
     names: tuple[Name, ...]  # its header, which like rows share
-    values: list[float]
+    packed: bytes  # the values, as float64
+
+    @property
+    def values(self) -> list[float]:
+        return array("d", self.packed).tolist()
 
     def samples(self) -> list[Sample]:
         pairs = zip(self.names, self.values, strict=True)
@@ -242,7 +247,7 @@ Element = Record | Row
 
 
 def records_in(elements: Iterable[Element]) -> int:
-    return sum([len(each.values) if type(each) is Row else 1 for each in elements])
+    return sum([len(each.names) if type(each) is Row else 1 for each in elements])
 
 
 def records_of(elements: Iterable[Element]) -> list[Record]:

@@ -39,7 +39,7 @@ class Aligner(Tracks):
         if len(rows) > 1 or row.ts <= self.cut or row.ts < self.newest:
             return self._add_any(merged(rows), arrived)
         refused = self.put(row, arrived)
-        if not refused or refused < len(row.values):
+        if not refused or refused < len(row.names):
             self.heard, self.newest = arrived, row.ts
         return refused, ()
 
@@ -48,7 +48,7 @@ class Aligner(Tracks):
         refused, behind = 0, list[Sample]()
         for row in rows:
             if row.ts < too_old:
-                refused += len(row.values)
+                refused += len(row.names)
                 continue
             if unknown := self.put(row, arrived):
                 refused += sum(name not in self.index for name in row.names)

@@ -1,5 +1,6 @@
 """Rows of a few samples, which are not worth the arrays of `intake.rows`."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -33,4 +34,4 @@ def _joined(rows: list[Row]) -> Row:
 
 def row_of(ts: float, subject: Subject, pairs: Pairs) -> Row:
     names, values = zip(*sorted(pairs), strict=True)
-    return Row(ts, subject, names, list(values))
+    return Row(ts, subject, names, array("d", values).tobytes())

@@ -56,7 +56,7 @@ class Tracks(Struct, dict=True):
             shares, new = self._share_out(names)
         for track, places in shares:
             track.add(row.ts, [values[place] for place in places], arrived)
-        refused = self._begin(new, row, arrived) if new else 0
+        refused = self._begin(new, row.ts, values, arrived) if new else 0
         if len(tracks) == 1:
             self._forget()  # most subjects have one track, and the memory adds up
         return refused
@@ -77,14 +77,14 @@ class Tracks(Struct, dict=True):
             self._shares[names[0]] = names, shares
         return shares, new
 
-    def _begin(self, new: dict[Name, int], row: Row, arrived: float) -> int:
+    def _begin(self, new: dict[Name, int], ts: float, values: list[float], arrived: float) -> int:
         admitted = list(new)[: MOST_SERIES - len(self.index)]
         for is_setting in (False, True):
             alike = [name for name in admitted if (name[0] in SETTINGS) == is_setting]
             for first in range(0, len(alike), MOST_TOGETHER):
                 names = tuple(alike[first : first + MOST_TOGETHER])
-                values = [row.values[new[name]] for name in names]
-                self._enlist(Track.begin(shape_named(names), is_setting, row.ts, values, arrived))
+                row = [values[new[name]] for name in names]
+                self._enlist(Track.begin(shape_named(names), is_setting, ts, row, arrived))
         return len(new) - len(admitted)
 
     def _enlist(self, track: Track) -> None:

@@ -129,8 +129,7 @@ class Shard:
     def _step_cohorts(self, plain: Rows, now: float, reports: list[Report]) -> None:
         windows = self.state.maintenance.windows.values()
         times = [rows[0].ts for rows in plain.values()] if windows else []
-        is_maintained = any(each.start <= max(times) and min(times) <= each.end for each in windows)
-        if is_maintained or any(subject.name == ALL_QUEUES for subject in plain):
+        if any(each.start <= max(times) and min(times) <= each.end for each in windows):
             self._cohorts.release(plain)
         for entry, is_wanted in self._cohorts.step(plain, now, self._is_wanted):
             state = entry.state

@@ -39,7 +39,7 @@ class BulkReader:
         self._numbering = Numbering()
         # A hash takes a seventh of the bytes' memory. It has 64 bits and a random key.
         self._numbers: dict[int, int] = {}
-        self._table = array("d", _PLACEHOLDERS)
+        self._keys, self._table = array("q", [-1, -1]), array("d", _PLACEHOLDERS)  # by number
 
     def read(self, lines: list[bytes], arrived: Floats | None) -> tuple[list[Columns], list[int]]:
         """Also returns the places of the lines that it has left."""
@@ -61,10 +61,9 @@ class BulkReader:
         self, layout: Layout, lines: list[bytes], arrived: Floats | None
     ) -> tuple[Columns, NDArray[np.bool_]]:
         series, *rest = layout.split(lines)
-        keys = list(map(hash, series))
-        numbers = np.fromiter(map(self._numbers.get, keys, repeat(NEW)), np.int64, len(keys))
-        if not numbers.all():
-            self._meet(layout, lines, keys, numbers)
+        keys = np.fromiter(map(hash, series), np.int64, len(series))
+        if not (numbers := self._look_up(keys)).all():
+            self._meet(layout, lines, keys.tolist(), numbers)
         use, subjects, names, scales, statistics = (
             np.frombuffer(self._table).reshape(-1, FIELDS)[numbers].T
         )
@@ -79,6 +78,14 @@ class BulkReader:
         arrived = times if arrived is None else arrived
         values = np.where(is_kept, values, 0) * scales
         return Columns(self._numbering, *numbered, times, values, arrived)[is_kept], ~is_read
+
+    def _look_up(self, keys: Numbers) -> Numbers:
+        """Collectors tend to repeat their series in one order, so the next is a good guess."""
+        known = np.frombuffer(self._keys, np.int64)
+        numbers = (self._numbers.get(int(keys[0]), NEW) + np.arange(len(keys))) % len(known)
+        wrong = np.flatnonzero(known[numbers] != keys)
+        numbers[wrong] = list(map(self._numbers.get, keys[wrong].tolist(), repeat(NEW)))
+        return numbers
 
     def _meet(self, layout: Layout, lines: list[bytes], keys: list[int], numbers: Numbers) -> None:
         known, context, postponed = self._numbers, self._context, dict[int, int]()
@@ -96,11 +103,10 @@ class BulkReader:
                     named = layout.name(lines[place], context)
                 except MALFORMED:
                     continue
-                context.forget(named)
-                numbers[place] = known[key] = self._enter(named, layout)
+                numbers[place] = known[key] = self._enter(key, named, layout)
         known |= postponed
 
-    def _enter(self, named: Named, layout: Layout) -> int:
+    def _enter(self, key: int, named: Named, layout: Layout) -> int:
         series = named.series
         statistic = named.statistics[0] if layout.format == METRIC_STREAMS else STATISTICS[0]
         if statistic not in STATISTICS or (named.is_second_best and not named.outranked):
@@ -113,7 +119,8 @@ class BulkReader:
             subject = self._numbering.subjects[series.subject]
         scaled = (named.scale, STATISTICS.index(statistic))
         self._table.extend((use, subject, self._numbering.names[name], *scaled))
-        return len(self._table) // FIELDS - 1
+        self._keys.append(key)
+        return len(self._keys) - 1
 
     def _count(self, layout: Layout, read: int, not_understood: Floats) -> None:
         tally, names = self._context.tally, self._numbering.names.by_number

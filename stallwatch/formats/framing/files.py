@@ -147,7 +147,7 @@ def read_lines(
         # A final carriage return may be half of a line break.
         end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
         if end:
-            lines = _split(b"".join((pending, chunk[:end])))
+            lines = _split(b"".join((pending, memoryview(chunk)[:end])))
             columns, left = bulk.read(lines, None) if bulk else ([], range(len(lines)))
             messages.read_lines(((n, lines[n]) for n in left), done + 1, context)
             context.line = done = done + len(lines)

@@ -1,7 +1,7 @@
 """The formats whose lines can be cut into a series and a point without being parsed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from math import nan
 from operator import attrgetter
@@ -35,7 +35,7 @@ class Layout(Protocol):
         """The series, and then the rest."""
 
     def name(self, line: bytes, context: Context) -> Named:
-        """For a line that fits, as the general reader would."""
+        """For a line that fits, as the general reader would. The caller caches it."""
 
     def points(self, rest: Parts, statistics: Numbers, context: Context) -> tuple[Floats, Floats]:
         """Times and values. It raises one of MALFORMED if any line is."""
@@ -88,8 +88,8 @@ class _Json:
         values: Any = map(attrgetter("value"), points)
         if self.format == fast_path.STREAMS:
             values = map(getattr, values, _FIELDS[statistics].tolist())
-        times = map(context.times.__getitem__, map(attrgetter("timestamp"), points))
-        return np.fromiter(times, float, len(points)), np.fromiter(values, float, len(points))
+        times = _times([point.timestamp for point in points], context.times.__getitem__)
+        return times, np.fromiter(values, float, len(points))
 
 
 class _PrometheusText:
@@ -104,18 +104,27 @@ class _PrometheusText:
         return list(zip(*[each if len(each) == 3 else _NOT_THREE for each in words], strict=True))
 
     def name(self, line: bytes, context: Context) -> Named:
-        return prometheus_text.lookup(line.rsplit(None, 2)[0].decode(), context)
+        named = prometheus_text.lookup(line.rsplit(None, 2)[0].decode(), context)
+        context.forget(named)
+        return named
 
     def points(self, rest: Parts, statistics: Numbers, context: Context) -> tuple[Floats, Floats]:
+        def parse(stamp: bytes) -> float:
+            if not _DIGITS.fullmatch(stamp):  # a date is no time here
+                raise BadRecordError
+            return context.times[stamp.decode()]
+
         values, stamps = rest
-        times = {each: context.times[each.decode()] for each in set(stamps)}
-        # Python would read 1_000 as a number, and a date as a time.
-        if b"_" in b"".join(values) or not all(map(_DIGITS.fullmatch, times)):
+        if b"_" in b"".join(values):  # Python would read 1_000 as a number
             raise BadRecordError
-        return (
-            np.fromiter(map(times.__getitem__, stamps), float, len(stamps)),
-            np.fromiter(map(float, values), float, len(values)),
-        )
+        return _times(stamps, parse), np.fromiter(map(float, values), float, len(values))
+
+
+def _times(stamps: Sequence[Any], parse: Callable[[Any], float]) -> Floats:
+    if stamps and stamps[0] == stamps[-1] and stamps.count(stamps[0]) == len(stamps):
+        return np.full(len(stamps), parse(stamps[0]))  # a large scrape
+    times = {stamp: parse(stamp) for stamp in set(stamps)}
+    return np.fromiter(map(times.__getitem__, stamps), float, len(stamps))
 
 
 def _match(line: bytes) -> re.Match[str] | None:

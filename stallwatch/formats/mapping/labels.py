@@ -104,6 +104,9 @@ class Labels:
                 return ""
         return filled
 
+    def has_any(self, plain_names: frozenset[str]) -> bool:
+        return not plain_names.isdisjoint(self._pairs)
+
     def meet(self, patterns: Mapping[str, str]) -> bool:
         """Whether each label matches its pattern. If so, the named groups become labels."""
         if not patterns:

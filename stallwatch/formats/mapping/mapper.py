@@ -20,6 +20,7 @@ from stallwatch.formats.mapping.labels import (
     TARGET,
     VOLATILE,
     Labels,
+    mentioned,
     plain,
 )
 from stallwatch.formats.names.cloudwatch import NAMESPACES, statistics_for
@@ -75,6 +76,7 @@ class Mapper:
         self._kept_labels = {
             name: SPELLINGS.get(name, f"{{{name}}}") for name in ("job", *settings.keep_labels)
         }
+        self._kept_spellings = mentioned("".join(self._kept_labels.values()))
         self.has_second_bests = False  # spellings that count only until a better one turns up
         self._best: dict[Series, tuple[int, list[Named]]] = {}
         if (metric := settings.metric) and not (meaning(metric) or self.understands(metric)):
@@ -161,7 +163,8 @@ class Mapper:
         return self._ranked(named, row.rank)
 
     def _origin(self, row: MetricRow, labels: Labels) -> tuple[tuple[str, str], ...]:
-        origin = {name: labels.fill(template) for name, template in self._kept_labels.items()}
+        kept = self._kept_labels.items() if labels.has_any(self._kept_spellings) else ()
+        origin = {name: labels.fill(template) for name, template in kept}
         if row.system == System.GROUP and _MSK_LAG.search(plain(row.name)):
             origin.update([FROM_MSK])
         return _shared(_sorted(origin))
@@ -227,4 +230,4 @@ def _address(value: str, labels: Labels) -> str:
 
 
 def _sorted(labels: dict[str, str]) -> tuple[tuple[str, str], ...]:
-    return tuple(sorted(pair for pair in labels.items() if pair[1]))
+    return tuple(sorted(pair for pair in labels.items() if pair[1])) if labels else ()

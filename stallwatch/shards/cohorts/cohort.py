@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, compress
+from itertools import compress
 
 import numpy as np
 
@@ -50,14 +50,19 @@ class Cohort:
         return entries
 
     def remove(self, entries: list[Entry]) -> None:
-        transfer.restore(entries, self._numbers[self._places(entries)])
+        self._restore(entries, whole=True)
         self._free += map(self.places.pop, entries)
 
-    @contextmanager
-    def showing(self, entries: list[Entry]) -> Iterator[None]:
-        """Within it their states are up to date, and may be read."""
+    def _restore(self, entries: list[Entry], whole: bool) -> None:
         if entries:
-            transfer.restore(entries, self._numbers[self._places(entries)])
+            transfer.restore(entries, numbers := self._numbers[self._places(entries)])
+            if whole:
+                transfer.restore_tracks(entries, numbers)
+
+    @contextmanager
+    def showing(self, entries: list[Entry], whole: bool = False) -> Iterator[None]:
+        """Within it their histories, or their whole states, are up to date and may be read."""
+        self._restore(entries, whole)
         yield
         for entry in filter(self.places.__contains__, entries):
             transfer.drop_frames(entry)
@@ -71,7 +76,7 @@ class Cohort:
         """Takes the rows that make a calm step. Returns which did, and whose report is due."""
         places = self._places(entries)
         numbers, ends = self._numbers[places], np.array([row.ts for row in rows], float)
-        raw = np.fromiter(chain.from_iterable([row.values for row in rows]), float)
+        raw = np.frombuffer(b"".join([row.packed for row in rows]))
         with np.errstate(all="ignore"):  # what is unknown, or not calm, becomes NaN
             waited = numbers.waiting.copy()
             frame, is_calm = step.absorb(numbers, ends, raw.reshape(len(rows), -1).T, now)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import compress
 
 from stallwatch.detectors.evaluate import has_queue_plugins
-from stallwatch.schemas.records import Row, Subject
+from stallwatch.schemas.records import ALL_QUEUES, Row, Subject
 from stallwatch.shards.cohorts import admission
 from stallwatch.shards.cohorts.cohort import Cohort
 from stallwatch.shards.routing import Rows
@@ -86,7 +86,10 @@ class Cohorts:
     def _sorted(self, plain: Rows) -> dict[Cohort, tuple[list[Entry], list[Row]]]:
         stepping = defaultdict[Cohort, tuple[list[Entry], list[Row]]](lambda: ([], []))
         for subject, own in plain.items():
-            if (member := self._members.get(subject)) and len(own) == 1:
+            if (member := self._members.get(subject)) is None:
+                if subject.name == ALL_QUEUES:
+                    return {}  # each queue must see what it says in this tick
+            elif len(own) == 1:
                 (entry, cohort), shared = member, member[0].shared
                 is_apart = not (shared.running or shared.frozen) and shared.service is None
                 if is_apart and own[0].names == cohort.kind.shape.names:
@@ -99,5 +102,5 @@ class Cohorts:
     def showing_all(self) -> Iterator[None]:
         with ExitStack() as stack:
             for cohort in self._cohorts.values():
-                stack.enter_context(cohort.showing([*cohort.places]))
+                stack.enter_context(cohort.showing([*cohort.places], whole=True))
             yield

@@ -65,6 +65,7 @@ def taken_from(entries: list[Entry], kind: Kind) -> tuple[Numbers, Mask]:
 
 
 def restore(entries: list[Entry], numbers: Numbers) -> None:
+    """All that a report or an observer reads."""
     kind = numbers.kind
     lines = numbers.table[: len(PATHS) + len(_MEAN_PATHS)].tolist()
     for name, line in zip(PATHS, lines, strict=False):
@@ -75,7 +76,6 @@ def restore(entries: list[Entry], numbers: Numbers) -> None:
     lines += [lines[list(PATHS).index(name)] for name in _COPIES.values()]
     for entry, values in zip(entries, zip(*lines, strict=True), strict=True):
         deque(map(setattr, _of_each(_owners(entry)), _NAMES, values), 0)
-    _restore_tracks(entries, numbers)
     past = np.full((len(entries), kind.most_frames, len(COLUMNS)), nan)
     past[:, :, kind.in_row] = numbers.past
     counts = (line.astype(int).tolist() for line in (numbers.compressed, numbers.frames))
@@ -86,7 +86,8 @@ def restore(entries: list[Entry], numbers: Numbers) -> None:
         queue.now = queue.recent[-1]
 
 
-def _restore_tracks(entries: list[Entry], numbers: Numbers) -> None:
+def restore_tracks(entries: list[Entry], numbers: Numbers) -> None:
+    """The rest, which only a further step or a snapshot needs."""
     names = ("raw", "still", "rates", "refreshes", "changed", "gaps", "steady_gap")
     lines = zip(entries, *(getattr(numbers, name).T.tolist() for name in names), strict=True)
     for entry, raw, still, rates, refreshes, changed, gaps, steady_gap in lines:
