@@ -91,9 +91,12 @@ def _sample(
         arrivals = [(min(stamp_of(message), now), message) for message in found]
         records = _records(arrivals, decoder)
         size = max(len(records), len(arrivals))
-        if size >= SAMPLE_RECORDS / 2 or all(len(offsets) <= each for offsets in held.values()):
+        # A small sample errs on the slow side, which does no harm where there is little to read.
+        in_all = size * sum(map(len, held.values())) / max(1, len(arrivals))
+        wanted = min(SAMPLE_RECORDS, max(SAMPLE_RECORDS / 10, in_all / 100))
+        if size >= wanted / 2 or all(len(offsets) <= each for offsets in held.values()):
             break
-        each = math.ceil(each * SAMPLE_RECORDS / max(size, len(tails)))
+        each = math.ceil(each * wanted / max(size, len(tails)))
     if not arrivals:
         return now, 0
     began = time.monotonic()
