@@ -48,7 +48,7 @@ lab-score: $(VENV)/.dev
 	@$(BIN)/python -m lab score
 
 # Some rows, or smaller: make bench ROWS="hour growth" SIZE=0.1
-bench: $(VENV)/.dev build/quix/.installed
+bench: $(VENV)/.dev build/quix/.installed build/release/.installed
 	@$(BIN)/python -m benchmarks.speed --size $(or $(SIZE),1) $(ROWS)
 
 build/celery-exporter/.installed: | $(BIN)/python
@@ -59,6 +59,13 @@ build/celery-exporter/.installed: | $(BIN)/python
 build/quix/.installed: | $(BIN)/python
 	@$(BIN)/python -m venv $(@D)
 	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check quixstreams==3.28.1
+	@touch $@
+
+# The first release, to compare with.
+build/release/.installed: | $(BIN)/python
+	@$(BIN)/python -m venv $(@D)
+	@git archive --output $(@D)/source.tar.gz --prefix source/ d1a232b
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -c requirements.lock $(@D)/source.tar.gz
 	@touch $@
 
 $(BIN)/python:

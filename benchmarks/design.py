@@ -19,12 +19,12 @@ from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.tally import Tally
 from stallwatch.intake.spool import Playback, Spool
 from stallwatch.schemas.micro_batch import Checkpoint, MicroBatch
-from stallwatch.schemas.records import Record
+from stallwatch.schemas.records import Element
 from stallwatch.schemas.settings import Settings
 
 MINUTES = 30  # which fills the histories
 SETTINGS = Settings()
-Batches = list[MicroBatch[Record]]
+Batches = list[MicroBatch[Element]]
 
 
 def cpu(work: Callable[[], object]) -> float:
@@ -35,12 +35,14 @@ def cpu(work: Callable[[], object]) -> float:
 
 def read(data: bytes) -> Batches:
     spool = Spool(SETTINGS.time.tick)
-    spool.add(Decoder(SETTINGS.input, Tally()).file(BytesIO(data), "fleet", fleets.START))
+    spool.add(
+        Decoder(SETTINGS.input, Tally(), in_bulk=True).file(BytesIO(data), "fleet", fleets.START)
+    )
     return list(iter(Playback(spool).next, None))
 
 
 def route(
-    batches: Batches, keyed: Callable[[MicroBatch[Record]], list[tuple[str, object]]]
+    batches: Batches, keyed: Callable[[MicroBatch[Element]], list[tuple[str, object]]]
 ) -> None:
     """Through a stateful step that does nothing."""
     flow = Dataflow("route")
@@ -59,20 +61,20 @@ def main(queues: int) -> None:
     print(f"{queues:,} queues for {MINUTES} minutes")
     print(f"Reading, as a share of a replay: {reading / (reading + judging):.0%}")
 
-    barrier = MicroBatch[Record]([], -inf, save=Checkpoint("", SETTINGS, -inf))
+    barrier = MicroBatch[Element]([], -inf, save=Checkpoint("", SETTINGS, -inf))
     saving = cpu(lambda: flow.take(barrier))
     print(f"A snapshot each second, against judging: {saving * MINUTES * 60 / judging:.0f}x")
 
     split = KeyBySubject().split
     by_shard = cpu(lambda: route(batches, lambda b: [(shard_key(p.shard), p) for p in split(b)]))
     by_subject = cpu(lambda: route(batches, lambda b: [(r.subject.name, r) for r in b.items()]))
-    print(f"Routing records by subject, against batches by shard: {by_subject / by_shard:.0f}x")
+    print(f"Routing rows by subject, against batches by shard: {by_subject / by_shard:.0f}x")
     print(f"The same, against judging: {by_subject / judging:.2f}x")
 
     here, there = Exchange(b"secret"), Exchange(b"secret")
     packed = cpu(lambda: [there.receive(here.send(shard_key(0), b)[1]) for b in batches])
     pickled = cpu(lambda: [pickle.loads(pickle.dumps(r)) for b in batches for r in b.items()])
-    print(f"Pickling each record, against signed batches: {pickled / packed:.0f}x")
+    print(f"Pickling each row, against signed batches: {pickled / packed:.0f}x")
 
 
 main(int(sys.argv[1]) if sys.argv[1:] else 1000)

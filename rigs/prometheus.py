@@ -1,8 +1,9 @@
 """A real Prometheus, with given history or targets, and a real VictoriaMetrics."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
@@ -12,14 +13,16 @@ from rigs.process import HOST, Process, answers, free_port, program, run, scratc
 
 @contextmanager
 def prometheus(
-    history: str = "", scrape: Sequence[str] = (), flags: Sequence[str] = ()
+    history: Iterable[str] = "", scrape: Sequence[str] = (), flags: Sequence[str] = ()
 ) -> Iterator[Database]:
-    """`history` is OpenMetrics text with timestamps; `scrape` lists URLs, read every second."""
+    """`history` is OpenMetrics with timestamps, as text or lines; `scrape` is read each second."""
     server, address = program("prometheus", "prometheus"), f"{HOST}:{free_port()}"
     with scratch("prometheus") as folder:
         data, config = folder / "data", folder / "prometheus.yml"
         if history:
-            (folder / "history").write_text(history.removesuffix("# EOF\n") + "# EOF\n")
+            lines = [history.removesuffix("# EOF\n")] if isinstance(history, str) else history
+            with (folder / "history").open("w") as file:
+                file.writelines(chain(lines, ["# EOF\n"]))
             backfill = ("tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=744h")
             run(program("promtool", "prometheus"), *backfill, folder / "history", data)
         targets = [

@@ -12,8 +12,10 @@ from benchmarks.speed.live import Live
 from benchmarks.speed.meter import stallwatch
 from benchmarks.speed.month import month, one_queue
 from benchmarks.speed.replays import Replays
+from benchmarks.speed.week import Week
 
-ROWS = "drills hour quix growth month large queue length workers workers-live latency".split()  # noqa: SIM905
+ROWS = ["week", "prometheus", "drills", "hour", "quix", "growth", "month", "large", "queue"]
+ROWS += ["length", "workers", "workers-live", "latency"]
 
 
 def hardware() -> str:
@@ -37,7 +39,10 @@ def main() -> None:
         os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "compiled")
         stallwatch(folder, "demo", "--json").cost()
         replays, live = Replays(folder, asked.size), Live(folder, asked.size, stack)
+        week = Week(folder, asked.size)
         measures = {
+            "week": week.against_release,
+            "prometheus": week.from_prometheus,
             "drills": replays.drills,
             "hour": replays.hour,
             "quix": live.quix,

@@ -89,7 +89,7 @@ class Live:
         theirs = self._events / rival.cpu
         measure, ratio = "Live from Kafka, recovery on, against Quix Streams", ours / theirs
         detail = f"{ours:,.0f} events a CPU second against {theirs:,.0f}"
-        yield Row(measure, f"{ratio:.1f}x", "at least 2x", ratio >= 2, detail)
+        yield Row(measure, f"{ratio:.1f}x", "at least 4x", ratio >= 4, detail)
 
     def workers(self) -> Iterator[Row]:
         yield speed_up("catching up from Kafka", self._alone, best(2, lambda: self._catch_up(2)))

@@ -53,12 +53,12 @@ class Replays:
     def _ten_hours(self) -> Cost:
         return self._replay(self._sqs(self._queues // 20, 600))
 
-    def _against_orjson(self, what: str, files: list[Path], cost: Cost) -> Row:
+    def _against_orjson(self, what: str, files: list[Path], cost: Cost, most: int) -> Row:
         bare, size = bare_loop(files), sum(path.stat().st_size for path in files) / 1e6
         detail = f"{cost.cpu:.1f} s against {bare:.2f} s, for {size:,.0f} MB"
         ratio = cost.cpu / bare
         measure = f"Replay of {what}, against `orjson.loads`"
-        return Row(measure, f"{ratio:.1f}x", "at most 6x", ratio <= 6, detail)
+        return Row(measure, f"{ratio:.1f}x", f"at most {most}x", ratio <= most, detail)
 
     def drills(self) -> Iterator[Row]:
         if not DRILLS.exists():
@@ -67,11 +67,11 @@ class Replays:
         folder = self._folder / "drills"
         subprocess.run([sys.executable, DRILLS, "--write", folder], check=True, capture_output=True)
         files = sorted(folder.glob("*.jsonl"))
-        yield self._against_orjson("the drills' fleet", files, self._replay(*files))
+        yield self._against_orjson("the drills' fleet", files, self._replay(*files), 6)
 
     def hour(self) -> Iterator[Row]:
         what = f"{self._queues:,} queues for an hour"
-        yield self._against_orjson(what, [self._hour_file], self._hour)
+        yield self._against_orjson(what, [self._hour_file], self._hour, 4)
 
     def growth(self) -> Iterator[Row]:
         """Start-up is taken off, since it would flatter every ratio."""
@@ -111,7 +111,7 @@ class Replays:
         saved = sum(path.stat().st_size for path in (self._folder / "large/recovery").iterdir())
         detail = f"{minutes} minutes of them, in {cost.cpu:.0f} s; {saved / 1e6:.0f} MB on disk"
         measure, peak = f"Memory for {queues:,} queues, recovery on", cost.megabytes
-        yield Row(measure, f"{peak:,.0f} MB", "2,000 MB", peak <= 2000, detail)
+        yield Row(measure, f"{peak:,.0f} MB", "1,000 MB", peak <= 1000, detail)
 
     def workers(self) -> Iterator[Row]:
         yield speed_up("replay", self._hour, self._replay(self._hour_file, "--workers", 2))
