@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from stallwatch.intake.rows import add_rows
 from stallwatch.intake.span import Span
-from stallwatch.intake.ticks import not_from_the_future, ticks_of
+from stallwatch.intake.ticks import not_from_the_future, tick_of, ticks_of
 from stallwatch.schemas.columns import Columns
+from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.records import (
     ACTIONS,
@@ -58,41 +59,47 @@ class TickAssigner:
 
     def runs(self, batches: Iterable[Batch]) -> Iterator[Run]:
         held, size, latest = list[Batch](), 0, inf
-        for batch in filter(attrgetter("size"), batches):
-            at = batch.columns[-1].times[-1] if batch.columns else batch.records[-1].ts
-            if size >= (10 * RUN if at == latest else RUN):
-                yield from self._sorted(held)
-                held, size = [], 0
-            held.append(batch)
-            size, latest = size + batch.size, at
+        try:
+            for batch in batches:
+                if not (more := batch.size):
+                    continue
+                at = batch.columns[-1].times[-1] if batch.columns else batch.records[-1].ts
+                if size >= (10 * RUN if at == latest else RUN):
+                    yield from self._sorted(held)
+                    held, size = [], 0
+                held.append(batch)
+                size, latest = size + more, at
+        except UserError:
+            yield from self._sorted(held)  # what came before the damage still counts
+            raise
         yield from self._sorted(held)
 
     def _sorted(self, batches: list[Batch]) -> Iterator[Run]:
-        stated, own = (
-            defaultdict[float, list[Element]](list),
-            defaultdict[float, list[Element]](list),
+        yield self._in_ticks([each for each in batches if each.arrived is None], is_stated=False)
+        ticks = self._in_ticks(
+            [each for each in batches if each.arrived is not None], is_stated=True
         )
-        length = self._tick
-        for batch in batches:
-            if batch.arrived is not None:
-                stated[ceil(batch.arrived / length) * length] += batch.records
-                continue
-            for ts, together in groupby(batch.records, attrgetter("ts")):
-                own[ceil(ts / length) * length] += together  # tick_of, without the call
-        ticks = _in_rows(own)
-        columns = (each for batch in batches for each in batch.columns)
-        for _, parts in groupby(columns, attrgetter("numbering")):
-            whole = Columns.joined(list(parts))
-            whole.arrived = ticks_of(whole.times, length)
-            add_rows(ticks, whole)
-        self._note(ticks, is_stated=False)
-        yield ticks
-        self._note(ticks := _in_rows(stated), is_stated=True)
         for tick, elements in ticks.items():
             if len(sound := not_from_the_future(elements, tick)) < len(elements):
                 self.contents.from_the_future += records_in(elements) - records_in(sound)
                 ticks[tick] = sound
         yield ticks
+
+    def _in_ticks(self, batches: list[Batch], is_stated: bool) -> Run:
+        loose, length = defaultdict[float, list[Element]](list), self._tick
+        for batch in batches:
+            if batch.arrived is not None:
+                loose[tick_of(batch.arrived, length)] += batch.records
+                continue
+            for ts, together in groupby(batch.records, attrgetter("ts")):
+                loose[ceil(ts / length) * length] += together  # tick_of, without the call
+        ticks, columns = _in_rows(loose), (each for batch in batches for each in batch.columns)
+        for _, parts in groupby(columns, attrgetter("numbering")):
+            whole = Columns.joined(list(parts))
+            whole.arrived = ticks_of(whole.arrived if is_stated else whole.times, length)
+            add_rows(ticks, whole)
+        self._note(ticks, is_stated)
+        return ticks
 
     def _note(self, ticks: Run, is_stated: bool) -> None:
         for _, same_hour in groupby(sorted(ticks), lambda tick: tick // HOUR):

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from stallwatch.schemas.columns import Columns, Floats, Numbering, Numbers
+from stallwatch.schemas.columns import Columns, Floats, Integers, Numbering
 from stallwatch.schemas.records import Element, Name, Row
 from stallwatch.schemas.vocabulary import STATEMENTS
 
@@ -18,7 +18,7 @@ class _Names(dict[bytes, Header]):
 
     def __init__(self, names: list[Name]) -> None:
         self._names, self._order, self._cached = names, list[int](), 0
-        self.ranks: Numbers = np.empty(0, np.int64)
+        self.ranks: Integers = np.empty(0, np.int64)
         self.is_statement = np.empty(0, bool)
 
     def __missing__(self, numbers: bytes) -> Header:
@@ -70,7 +70,7 @@ def add_rows(ticks: dict[float, list[Element]], columns: Columns) -> None:
         ticks.setdefault(float(arrived[first]), []).extend(rows[first:last])
 
 
-def _sorted(columns: Columns, ranks: Numbers) -> Columns:
+def _sorted(columns: Columns, ranks: Integers) -> Columns:
     series = columns.subjects * len(ranks) + ranks[columns.names]
     keys = (series, columns.times, columns.arrived)  # the last counts most
     order = np.lexsort(keys)
@@ -79,7 +79,7 @@ def _sorted(columns: Columns, ranks: Numbers) -> Columns:
     return columns[order]
 
 
-def _starts(*keys: Numbers | Floats) -> Numbers:
+def _starts(*keys: Integers | Floats) -> Integers:
     """Where any of them differs from the one before."""
     is_new = np.zeros(len(keys[0]), bool)
     is_new[0] = True

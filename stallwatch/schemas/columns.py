@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from stallwatch.schemas.records import Name, Sample, Series, Subject, name_of
 
 Key = TypeVar("Key", bound=Hashable)
-Numbers = NDArray[np.int64]
+Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 _ARRAYS = ("subjects", "names", "times", "values", "arrived")
 
@@ -37,8 +37,8 @@ class Numbering:
 
 class Columns(Struct, gc=False):
     numbering: Numbering
-    subjects: Numbers
-    names: Numbers
+    subjects: Integers
+    names: Integers
     times: Floats
     values: Floats
     arrived: Floats

@@ -259,7 +259,7 @@ class Batch(Struct):
 
     records: Sequence[Element]
     arrived: float | None = None  # without it, each record arrives at its own time
-    columns: Sequence["Columns"] = ()  # more samples, from a decoder that reads in bulk
+    columns: Sequence["Columns"] = ()  # more samples; with `arrived`, each has its own, up to that
 
     @property
     def size(self) -> int:

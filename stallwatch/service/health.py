@@ -90,7 +90,7 @@ class Health:
         self._faults += 1
         if time.monotonic() >= self._fault_logged.get(fault, -math.inf) + MINUTE:
             self._fault_logged[fault] = time.monotonic()
-            wording = "a bug kept %s from being judged, and the other subjects go on: %s"
+            wording = "there was a bug in judging %s, and the other subjects go on: %s"
             log.error(wording, subject.name, fault, extra={"subject": subject.name})
 
     def _log_plugin_errors(self) -> None:

@@ -57,7 +57,8 @@ class Shard:
     ) -> None:
         """Without `is_wanted`, `on_step` is shown every step."""
         self.settings, self._is_wanted = settings, is_wanted
-        self._cohorts, self._may_have_cohorts = membership.Cohorts(), not on_step or bool(is_wanted)
+        self._cohorts = membership.Cohorts(lambda subject, error: self.guard.excuse(subject, error))
+        self._may_have_cohorts = not on_step or bool(is_wanted)
         self.state = snapshot.load(saved, ShardState, migration.shard) if saved else ShardState()
         self.late = self.refused = 0
         self.guard = Guard()

@@ -28,6 +28,7 @@ ODD = ["0", "-1", "-5", "NaN", "+Inf", "1e200", "1_0", "many", "", " 3", "0x10",
 ODD_RESTS = [
     b'1772701200,"value":{"max":2}}',
     b'1772701200,"value":null}',
+    b'1772701200,"value":1}',
     b'"soon","value":1}',
     b'1772701200.5,"value":1}',
     b'1772701200,"value":1,"name":"sidekiq_queue_latency"}',
@@ -92,10 +93,10 @@ WRITERS = {"adapter": [adapter], "text": [text], "stream": [stream], "mixed": [a
 def test_a_damaged_file(writers, seed, monkeypatch):
     monkeypatch.setattr(compression, "CHUNK", 20_000)
     monkeypatch.setattr("stallwatch.formats.framing.files.CHUNK", 5_000)
-    lines, watch = lines_of(writers, seed, 0.01), ("go_*",) * (seed % 2)
+    lines, watch = lines_of(writers, seed), ("go_*",) * (seed % 2)
     found, share = read_file(lines, True, watch=watch)
     assert found == read_file(lines, False, watch=watch)[0]
-    assert share > 0.05
+    assert share > 0.01
     assert found[1]["rejected"] > 0
 
 
@@ -127,3 +128,12 @@ def test_a_query_gives_the_same_in_rows_as_point_by_point(odd):
     one_by_one = Decoder(Input(), other := Tally()).message("\n".join(lines).encode(), "here", NOW)
     assert outcome(records_of(rows), [], tally)[0] == outcome(one_by_one, [], other)[0]
     assert (tally.samples, tally.unknown) == (other.samples, other.unknown)
+
+
+def test_a_series_of_one_format_with_the_point_of_another():
+    lines = lines_of([adapter, stream], 1, damage=0)
+    lines[-1] = stream(*SERIES[0], NOW, 1).encode().rpartition(b'"value":')[0] + b'"value":1}'
+    lines += lines[:600]
+    found, share = read_file(lines, True)
+    assert found == read_file(lines, False)[0]
+    assert (found[1]["rejected"], share > 0.2) == (1, True)

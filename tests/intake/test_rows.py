@@ -13,6 +13,7 @@ from stallwatch.intake.packing import pack, unpack
 from stallwatch.intake.rows import add_rows
 from stallwatch.intake.ticks import TickBuffer
 from stallwatch.schemas.columns import Columns
+from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Batch, Form, Row, Sample, Series, Subject, records_of
 from stallwatch.series.rows import rows_of
 
@@ -90,3 +91,14 @@ def test_live_columns_wait_for_their_ticks_as_records_do(seed):
         clock = T + step if step < 11 else np.inf
         assert plain(bulk.close(clock)) == plain(loose.close(clock))
     assert bulk.held() == []
+
+
+def test_what_came_before_the_damage_is_kept():
+    def damaged():
+        yield Batch(samples(1))
+        raise UserError("damaged")
+
+    runs = []
+    with pytest.raises(UserError):
+        runs.extend(TickAssigner(1.0).runs(damaged()))
+    assert sum(len(records_of(own)) for run in runs for own in run.values()) == len(samples(1))

@@ -11,8 +11,9 @@ from stallwatch.plugin import CauseSpec, Family, Plugin
 from stallwatch.schemas.records import ALL_QUEUES, Action, Form, Freeze, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards import snapshot
-from stallwatch.shards.cohorts import membership
+from stallwatch.shards.cohorts import lesson, membership, transfer
 from stallwatch.shards.cohorts.cohort import Cohort
+from stallwatch.shards.guard import Guard
 from stallwatch.shards.shard import Shard
 from stallwatch.testing import configured, sample, using
 from stallwatch.testing.collectors import EPOCH
@@ -157,3 +158,20 @@ def test_a_plugin_is_shown_every_step(judged):
     with using(Plugin(causes=[cause])):
         assert judged(ticks) == 0
     assert len(steps) > 2 * 8 * 50
+
+
+@pytest.mark.parametrize("where", [(lesson, "learn"), (transfer, "taken_from")], ids=lambda w: w[1])
+def test_a_service_outlives_a_fault_in_their_code_and_loses_nothing(where, monkeypatch):
+    def run(forgiving):
+        shard, ticks = Shard(Settings()), sorted(fleet(5, "counts", seconds=HOUR).items())
+        shard.guard = Guard(forgiving)
+        ticks = shard.advance(ticks, ticks[-1][0])
+        return [sorted(own, key=lambda r: r.subject) for _, own in ticks], shard.guard.take()
+
+    expected, _ = run(forgiving=False)
+    monkeypatch.setattr(membership, "FEWEST", 1)
+    monkeypatch.setattr(*where, lambda *_: 1 / 0)
+    reports, faults = run(forgiving=True)
+    assert (reports, bool(faults)) == (expected, True)
+    with pytest.raises(ZeroDivisionError):
+        run(forgiving=False)

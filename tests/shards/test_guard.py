@@ -47,7 +47,7 @@ def test_the_service_logs_it_once_and_pages_for_the_others(bug, tmp_path, caplog
     run(lambda: settings, False, None, None)
     assert {m["subject"]["name"] for m in messages((tmp_path / "out").read_bytes())} == {"mail"}
     (error,) = (each.getMessage() for each in caplog.records if each.levelno == logging.ERROR)
-    assert "a bug kept cursed from being judged" in error
+    assert "a bug in judging cursed" in error
     assert "ZeroDivisionError at shards/test_guard.py:" in error
     assert "secret" not in error
 

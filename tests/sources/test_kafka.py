@@ -11,6 +11,7 @@ from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 from msgspec.structs import replace
 
+from benchmarks.speed.fleets import sqs_minutes
 from rigs.kafka import kafka_cluster
 from rigs.process import STALLWATCH, wait_until
 from stallwatch.demo.simulation import END
@@ -64,6 +65,23 @@ def test_kills_and_restarts_publish_what_a_replay_of_the_file_or_topic_does(
     assert all(json.loads(each.value())["id"] == each.key().decode() for each in published)
     assert once(running.alerts.splitlines()) == expected.splitlines()
     assert stallwatch("replay", "kept", "--json").stdout.startswith(expected)
+
+
+def test_a_fleet_that_is_read_in_bulk_gives_what_its_file_does(kafka, tmp_path, service):
+    """It is large enough for cohorts, which a report does without."""
+    minutes, topic = sqs_minutes(500, 40, int(ago(40 * MINUTE))), Topic(kafka, partitions=2)
+    at = {line: (queue, ts) for queue, ts, lines in minutes for line in lines.splitlines()}
+    topic.put(at, lambda line: at[line][0] % 2, lambda line: at[line][1])
+    (tmp_path / "in").write_bytes(b"\n".join(at))
+    expected = stallwatch("replay", tmp_path / "in", "--json", "--report", tmp_path / "r.html")
+    assert story(expected.stdout).count(("consumers_stopped", "opened")) == 5
+    assert stallwatch("replay", topic.url, "--json").stdout == expected.stdout
+
+    state_from_long_ago(tmp_path / "state", Settings())
+    running = service(topic.url).start()
+    running.says("Up to date")
+    running.stop()
+    assert running.alerts.startswith(expected.stdout)
 
 
 def test_a_first_start_publishes_only_what_is_still_open(kafka, service):

@@ -154,7 +154,7 @@ class Service:
     def stop(self, number=signal.SIGTERM):
         self.process.send_signal(number)
         assert self.process.wait(60) == 0, self.log
-        assert "a bug kept" not in self.log
+        assert "a bug in" not in self.log
 
     def kill(self):
         if self.process:

@@ -18,7 +18,8 @@ class Topic:
         self.url = f"kafka://{kafka.bootstrap}/{self.name}"
 
     def put(self, records, partition=lambda record: 0, stamp=lambda record: record.ts):
-        producer = Producer({"bootstrap.servers": self.kafka.bootstrap, "enable.idempotence": True})
+        options = {"enable.idempotence": True, "queue.buffering.max.messages": 0}  # no limit
+        producer = Producer({"bootstrap.servers": self.kafka.bootstrap, **options})
         for record in records:
             at = math.ceil(stamp(record) * 1000)
             value = record if isinstance(record, bytes) else encode(record)

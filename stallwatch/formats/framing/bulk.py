@@ -18,14 +18,15 @@ from stallwatch.formats.framing.layouts import ALL, JSON, STATISTICS, Layout, Pa
 from stallwatch.formats.limits import MALFORMED, MAX_VALUE
 from stallwatch.formats.mapping.mapper import Named
 from stallwatch.formats.room import Room
-from stallwatch.schemas.columns import Columns, Floats, Numbering, Numbers
+from stallwatch.schemas.columns import Columns, Floats, Integers, Numbering
 from stallwatch.schemas.records import Form, name_of
 
 FEWEST_LINES = 32  # below which the calls to NumPy cost more than they save
 # What is done with the lines of a series. The first two also stand in for its number.
 NEW, LEAVE, KEEP, KEEP_UNLESS_ZERO, DROP, NOT_UNDERSTOOD = range(6)
-FIELDS = 5  # that, its subject, its name, its scale and its statistic
-_PLACEHOLDERS = (NEW, 0, 0, 0, 0, LEAVE, 0, 0, 0, 0)
+FIELDS = 6  # that, and its layout, subject, name, scale and statistic
+_PLACEHOLDERS = [field for use in (NEW, LEAVE) for field in (use, *[0] * (FIELDS - 1))]
+_NO_SERIES = hash(b"")
 
 
 class BulkReader:
@@ -64,10 +65,10 @@ class BulkReader:
         keys = np.fromiter(map(hash, series), np.int64, len(series))
         if not (numbers := self._look_up(keys)).all():
             self._meet(layout, lines, keys.tolist(), numbers)
-        use, subjects, names, scales, statistics = (
+        use, layouts, subjects, names, scales, statistics = (
             np.frombuffer(self._table).reshape(-1, FIELDS)[numbers].T
         )
-        if not (is_known := use >= KEEP).all():
+        if not (is_known := (use >= KEEP) & (layouts == ALL.index(layout))).all():
             rest = [list(compress(part, is_known.tolist())) for part in rest]
         times, values = points = np.full((2, len(lines)), nan)
         points[:, is_known] = _points(layout, rest, statistics[is_known].astype(int), self._context)
@@ -79,7 +80,7 @@ class BulkReader:
         values = np.where(is_kept, values, 0) * scales
         return Columns(self._numbering, *numbered, times, values, arrived)[is_kept], ~is_read
 
-    def _look_up(self, keys: Numbers) -> Numbers:
+    def _look_up(self, keys: Integers) -> Integers:
         """Collectors tend to repeat their series in one order, so the next is a good guess."""
         known = np.frombuffer(self._keys, np.int64)
         numbers = (self._numbers.get(int(keys[0]), NEW) + np.arange(len(keys))) % len(known)
@@ -87,13 +88,13 @@ class BulkReader:
         numbers[wrong] = list(map(self._numbers.get, keys[wrong].tolist(), repeat(NEW)))
         return numbers
 
-    def _meet(self, layout: Layout, lines: list[bytes], keys: list[int], numbers: Numbers) -> None:
+    def _meet(self, layout: Layout, lines: list[bytes], keys: list[int], numbers: Integers) -> None:
         known, context, postponed = self._numbers, self._context, dict[int, int]()
         for place in np.flatnonzero(numbers == NEW).tolist():
             key = keys[place]
             if known.get(key):
                 numbers[place] = known[key]
-            elif not layout.fits(lines[place]):
+            elif key == _NO_SERIES or not layout.fits(lines[place]):
                 continue
             elif key not in known and context.mapper.has_second_bests:
                 # A better spelling outranks another from its own line on, so order matters once.
@@ -118,7 +119,7 @@ class BulkReader:
             use = DROP if named.outranked else KEEP_UNLESS_ZERO if named.skip_zero else KEEP
             subject = self._numbering.subjects[series.subject]
         scaled = (named.scale, STATISTICS.index(statistic))
-        self._table.extend((use, subject, self._numbering.names[name], *scaled))
+        self._table.extend((use, ALL.index(layout), subject, self._numbering.names[name], *scaled))
         self._keys.append(key)
         return len(self._keys) - 1
 
@@ -131,7 +132,7 @@ class BulkReader:
             tally.not_understood(names[number][0], points)
 
 
-def _points(layout: Layout, rest: Parts, statistics: Numbers, context: Context) -> Floats:
+def _points(layout: Layout, rest: Parts, statistics: Integers, context: Context) -> Floats:
     """Times and values. Those of a malformed line, and of a few around it, are NaN."""
     try:
         return np.array(layout.points(rest, statistics, context))

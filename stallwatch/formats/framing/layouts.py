@@ -16,7 +16,7 @@ from stallwatch.formats.framing import fast_path
 from stallwatch.formats.framing.recognise import PROMETHEUS_TEXT
 from stallwatch.formats.limits import MAX_TEXT_LINE, BadRecordError
 from stallwatch.formats.mapping.mapper import Named
-from stallwatch.schemas.columns import Floats, Numbers
+from stallwatch.schemas.columns import Floats, Integers
 
 Parts = Sequence[Sequence[bytes]]  # each has a piece of every line
 STATISTICS = ("sum", "maximum", "minimum")
@@ -37,7 +37,7 @@ class Layout(Protocol):
     def name(self, line: bytes, context: Context) -> Named:
         """For a line that fits, as the general reader would. The caller caches it."""
 
-    def points(self, rest: Parts, statistics: Numbers, context: Context) -> tuple[Floats, Floats]:
+    def points(self, rest: Parts, statistics: Integers, context: Context) -> tuple[Floats, Floats]:
         """Times and values. It raises one of MALFORMED if any line is."""
 
 
@@ -81,7 +81,7 @@ class _Json:
             raise BadRecordError
         return fast_path.lookup(self.format, line, context)
 
-    def points(self, rest: Parts, statistics: Numbers, context: Context) -> tuple[Floats, Floats]:
+    def points(self, rest: Parts, statistics: Integers, context: Context) -> tuple[Floats, Floats]:
         points = self._decoder.decode_lines((b"\n{" + _TIMESTAMP).join([b"", *rest[0]]))
         if len(points) != len(statistics):
             raise BadRecordError
@@ -108,7 +108,7 @@ class _PrometheusText:
         context.forget(named)
         return named
 
-    def points(self, rest: Parts, statistics: Numbers, context: Context) -> tuple[Floats, Floats]:
+    def points(self, rest: Parts, statistics: Integers, context: Context) -> tuple[Floats, Floats]:
         def parse(stamp: bytes) -> float:
             if not _DIGITS.fullmatch(stamp):  # a date is no time here
                 raise BadRecordError

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from stallwatch.schemas.columns import Numbers as Places
+from stallwatch.schemas.columns import Integers
 from stallwatch.schemas.records import Row
 from stallwatch.series.queue.observed import CHECK_IN
 from stallwatch.shards.cohorts import lesson, step, transfer
@@ -28,7 +28,7 @@ class Cohort:
         past = np.empty((queues, kind.most_frames, len(kind.columns)))
         return Numbers(kind, np.empty((kind.height, queues)), past)
 
-    def _places(self, entries: list[Entry]) -> Places:
+    def _places(self, entries: list[Entry]) -> Integers:
         return np.fromiter(map(self.places.__getitem__, entries), np.int64, len(entries))
 
     def company(self, now: float) -> int:

@@ -18,7 +18,10 @@ WAIT_AFTER_IT = 30  # steps
 
 
 class Cohorts:
-    def __init__(self) -> None:
+    """After a fault in their code that is excused, the subjects that met it go on alone."""
+
+    def __init__(self, excuse: Callable[[Subject, Exception], None]) -> None:
+        self._excuse = excuse
         self._cohorts: dict[Hashable, Cohort] = {}
         self._members: dict[Subject, tuple[Entry, Cohort]] = {}
 
@@ -34,18 +37,27 @@ class Cohorts:
         """Those that are calm, if there are enough like them. They have just been evaluated."""
         alike = defaultdict[Hashable, list[Entry]](list)
         for entry in entries:
-            if entry.may_join_at <= now and (key := admission.key_of(entry)):
-                alike[key].append(entry)
+            try:
+                if entry.may_join_at <= now and (key := admission.key_of(entry)):
+                    alike[key].append(entry)
+            except Exception as error:
+                self._excuse(entry.state.subject, error)
         for key, own in alike.items() if not has_queue_plugins() else ():
-            cohort = self._cohorts.get(key)
-            lacking = FEWEST - (cohort.company(now) if cohort else 0)
-            calm = [each for each in own if len(own) >= lacking and admission.is_calm(each, now)]
-            if calm and len(calm) >= lacking:
-                cohort = self._cohorts[key] = cohort or Cohort(admission.kind_of(calm[0]))
-                for entry in calm:
-                    entry.joined_at = now
-                    entry.may_join_at = now + WAIT_AFTER_IT * cohort.kind.interval
-                self._members |= {e.state.subject: (e, cohort) for e in cohort.add(calm)}
+            try:
+                self._admit_alike(key, own, now)
+            except Exception as error:
+                self._excuse(own[0].state.subject, error)
+
+    def _admit_alike(self, key: Hashable, entries: list[Entry], now: float) -> None:
+        cohort = self._cohorts.get(key)
+        lacking = FEWEST - (cohort.company(now) if cohort else 0)
+        calm = [e for e in entries if len(entries) >= lacking and admission.is_calm(e, now)]
+        if calm and len(calm) >= lacking:
+            cohort = self._cohorts[key] = cohort or Cohort(admission.kind_of(calm[0]))
+            for entry in calm:
+                entry.joined_at = now
+                entry.may_join_at = now + WAIT_AFTER_IT * cohort.kind.interval
+            self._members |= {e.state.subject: (e, cohort) for e in cohort.add(calm)}
 
     def release(self, subjects: Iterable[Subject]) -> None:
         """Must come before anything reads or changes their states."""
@@ -70,7 +82,11 @@ class Cohorts:
         wants to see, and whether it does.
         """
         for cohort, (entries, rows) in self._sorted(plain).items():
-            is_calm, is_due = cohort.step(entries, rows, now)
+            try:
+                is_calm, is_due = cohort.step(entries, rows, now)
+            except Exception as error:  # it works on a copy
+                self._excuse(entries[0].state.subject, error)
+                continue
             entries, rows = [*compress(entries, is_calm)], [*compress(rows, is_calm)]
             for row in rows:
                 del plain[row.subject]

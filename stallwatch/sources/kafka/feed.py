@@ -5,6 +5,7 @@ import math
 import time
 from collections import defaultdict, deque
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -136,13 +137,13 @@ class KafkaFeed:
         self._decode(partition, partition.take(stamped, now))
 
     def _decode(self, partition: _Partition, arrivals: list[Arrival]) -> None:
-        columns, arrivals = in_bulk(arrivals, self._decoder)
-        if columns:
-            self._batches.append(Batch([], float(max(c.arrived.max() for c in columns)), columns))
+        columns, rest = in_bulk(arrivals, self._decoder)
+        if len(rest) < len(arrivals):  # even with no columns, so that it does not seem idle
+            self._batches.append(Batch([], max(arrivals, key=itemgetter(0))[0], columns))
             partition.records += self._batches[-1].size
         tick, first = self._timing.tick, 0
-        for _, same_tick in groupby([math.ceil(arrived / tick) for arrived, _ in arrivals]):
-            group = arrivals[first : first + len(list(same_tick))]
+        for _, same_tick in groupby([math.ceil(arrived / tick) for arrived, _ in rest]):
+            group = rest[first : first + len(list(same_tick))]
             records, first = all_decoded(group, self._decoder), first + len(group)
             partition.records += len(records)
             self._batches.append(Batch(records, group[0][0]))

@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from itertools import islice
 from typing import Any
 
 from confluent_kafka import Consumer, TopicPartition
 from msgspec.structs import replace
 
 from stallwatch.formats.decoder import Decoder
-from stallwatch.io.kafka.reading import bounds, messages_until
+from stallwatch.io.kafka.reading import MESSAGES_A_READ, bounds, messages_until
 from stallwatch.io.kafka.topic import Topic
 from stallwatch.schemas.policy import HOUR
 from stallwatch.schemas.records import Batch, Record
@@ -39,15 +40,29 @@ def history(url: str, settings: Settings, decoder: Decoder, since: float | None)
         if leaderless := firsts.keys() - ends.keys():
             raise topic.address.mistake(f"partition {min(leaderless)} has no leader")
         consumer.assign([TopicPartition(topic.topic, n, first) for n, first in firsts.items()])
-        now = time.time()
-        for message in messages_until(ends, topic, consumer):
-            stamp = stamp_of(message)
-            records = decoded(message, decoder, min(stamp, now))
-            limit = LONGEST_DELAY if stamp <= now + settings.time.grace else -1
-            if prompt := [record for record in records if abs(record.ts - stamp) <= limit]:
-                yield Batch(prompt, stamp)
-            if len(prompt) < len(records):
-                yield Batch([record for record in records if abs(record.ts - stamp) > limit])
+        now, messages = time.time(), messages_until(ends, topic, consumer)
+        while stamped := [(stamp_of(each), each) for each in islice(messages, MESSAGES_A_READ)]:
+            yield from _dated(stamped, decoder, now, now + settings.time.grace)
+
+
+def _dated(stamped: list[Arrival], decoder: Decoder, now: float, latest: float) -> Iterator[Batch]:
+    """A record arrives with its message if that is believable, and else at its own time."""
+    found, rest = in_bulk(stamped, decoder)
+    for columns in found:
+        is_prompt = (abs(columns.times - columns.arrived) <= LONGEST_DELAY) & (
+            columns.arrived <= latest
+        )
+        if on_time := columns[is_prompt]:
+            yield Batch([], float(on_time.arrived.max()), [on_time])
+        if others := columns[~is_prompt]:
+            yield Batch([], None, [others])
+    for stamp, message in rest:
+        records = decoded(message, decoder, min(stamp, now))
+        limit = LONGEST_DELAY if stamp <= latest else -1
+        if prompt := [record for record in records if abs(record.ts - stamp) <= limit]:
+            yield Batch(prompt, stamp)
+        if len(prompt) < len(records):
+            yield Batch([record for record in records if abs(record.ts - stamp) > limit])
 
 
 def follow(
