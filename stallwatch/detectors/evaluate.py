@@ -9,7 +9,7 @@ from stallwatch.detectors.causes import Causes, Plan
 from stallwatch.detectors.cluster.case import ClusterCase
 from stallwatch.detectors.near_miss import NearMiss
 from stallwatch.detectors.queue.case import QueueCase
-from stallwatch.detectors.queue.screen import signs
+from stallwatch.detectors.queue.screen import GROUPS, signs
 from stallwatch.detectors.registry import CAUSES
 from stallwatch.detectors.symptom import Symptom
 from stallwatch.detectors.verdict import Verdict
@@ -39,8 +39,10 @@ def use(in_force: Causes) -> None:
     _causes = in_force
 
 
-def has_queue_plugins() -> bool:
-    return bool(_causes.plans[_QUEUE].plugin_detectors)
+def needs_calm_steps() -> bool:
+    """Whether some detector must be asked even about a queue that shows no sign."""
+    plan = _causes.plans[_QUEUE]
+    return bool(plan.plugin_detectors or plan.screened((False,) * len(GROUPS)))
 
 
 def detect(

@@ -13,13 +13,11 @@ MOST_CACHED = 1_000_000  # names in headers, of which lost samples make endless 
 Header = tuple[Name, ...]
 
 
-class _Names(dict[bytes, Header]):
-    """What follows from a numbering's names. A row's header is looked up by their numbers."""
+class _Headers(dict[bytes, Header]):
+    """A row's names, looked up by their numbers."""
 
     def __init__(self, names: list[Name]) -> None:
-        self._names, self._order, self._cached = names, list[int](), 0
-        self.ranks: Integers = np.empty(0, np.int64)
-        self.is_statement = np.empty(0, bool)
+        self._names, self._cached = names, 0
 
     def __missing__(self, numbers: bytes) -> Header:
         if self._cached > MOST_CACHED:
@@ -29,30 +27,25 @@ class _Names(dict[bytes, Header]):
         self._cached += len(header)
         return header
 
-    def refresh(self) -> None:
-        if new := self._names[len(self._order) :]:
-            self._order += range(len(self._order), len(self._names))
-            self._order.sort(key=self._names.__getitem__)
-            self.ranks = np.argsort(self._order)
-            are_statements = [name[0] in STATEMENTS for name in new]
-            self.is_statement = np.append(self.is_statement, are_statements)
 
-
-_known = WeakKeyDictionary[Numbering, _Names]()
+_known = WeakKeyDictionary[Numbering, _Headers]()
 
 
 def add_rows(ticks: dict[float, list[Element]], columns: Columns) -> None:
     """Each goes to the tick that its `arrived` must already be the end of."""
-    numbering = columns.numbering
-    names = _known.setdefault(numbering, _Names(numbering.names.by_number))
-    names.refresh()
-    if (is_statement := names.is_statement[columns.names]).any():
+    numbering, names = columns.numbering, columns.numbering.names.by_number
+    # Only those in use, since pods that come and go leave many others behind.
+    used = sorted(np.flatnonzero(np.bincount(columns.names)).tolist(), key=names.__getitem__)
+    if statements := [number for number in used if names[number][0] in STATEMENTS]:
+        is_statement = np.isin(columns.names, statements)
         stated, columns = columns[is_statement], columns[~is_statement]
         for tick, sample in zip(stated.arrived.tolist(), stated.samples(), strict=True):
             ticks.setdefault(tick, []).append(sample)
     if not len(columns):
         return
-    columns = _sorted(columns, names.ranks)
+    ranks = np.zeros(len(names), np.int64)
+    ranks[used] = range(len(used))
+    columns, headers = _sorted(columns, ranks), _known.setdefault(numbering, _Headers(names))
     starts = _starts(columns.arrived, columns.times, columns.subjects)
     edges = (8 * np.append(starts, len(columns))).tolist()  # in bytes, of numbers and of values
     spans = list(map(slice, edges, edges[1:]))
@@ -61,7 +54,7 @@ def add_rows(ticks: dict[float, list[Element]], columns: Columns) -> None:
             Row,
             columns.times[starts].tolist(),
             map(numbering.subjects.by_number.__getitem__, columns.subjects[starts].tolist()),
-            map(names.__getitem__, map(columns.names.tobytes().__getitem__, spans)),
+            map(headers.__getitem__, map(columns.names.tobytes().__getitem__, spans)),
             map(columns.values.tobytes().__getitem__, spans),
         )
     )

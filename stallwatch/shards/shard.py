@@ -68,7 +68,7 @@ class Shard:
             self._set_timer(entry, self.state.clock)
 
     def snapshot(self) -> bytes:
-        with self._cohorts.showing_all():
+        with self._cohorts.all_restored():
             return snapshot.save(self.state)
 
     def advance(

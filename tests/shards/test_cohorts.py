@@ -7,6 +7,9 @@ from math import ceil
 import pytest
 from msgspec import msgpack
 
+from stallwatch.detectors import evaluate
+from stallwatch.detectors.causes import Causes
+from stallwatch.detectors.registry import CAUSES
 from stallwatch.plugin import CauseSpec, Family, Plugin
 from stallwatch.schemas.records import ALL_QUEUES, Action, Form, Freeze, Subject
 from stallwatch.schemas.settings import Settings
@@ -151,11 +154,14 @@ def test_a_listener_that_needs_every_step_is_shown_them(judged):
     assert together == alone != []
 
 
-def test_a_plugin_is_shown_every_step(judged):
+@pytest.mark.parametrize("is_plugin", [True, False], ids=["a plugin's", "our own"])
+def test_a_new_detector_is_shown_every_step(judged, is_plugin):
     steps, ticks = [], fleet(5, "counts", seconds=HOUR)
     detectors = (lambda queue, policy: steps.append(queue.now.end),)
     cause = CauseSpec(name="nosy", family=Family.QUEUE, detectors=detectors, diagnose=print)
-    with using(Plugin(causes=[cause])):
+    with using(Plugin(causes=[cause] * is_plugin)):
+        if not is_plugin:
+            evaluate.use(Causes([*CAUSES, cause]))
         assert judged(ticks) == 0
     assert len(steps) > 2 * 8 * 50
 

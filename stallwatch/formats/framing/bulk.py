@@ -64,7 +64,7 @@ class BulkReader:
         series, *rest = layout.split(lines)
         keys = np.fromiter(map(hash, series), np.int64, len(series))
         if not (numbers := self._look_up(keys)).all():
-            self._meet(layout, lines, keys.tolist(), numbers)
+            self._name_new_series(layout, lines, keys.tolist(), numbers)
         use, layouts, subjects, names, scales, statistics = (
             np.frombuffer(self._table).reshape(-1, FIELDS)[numbers].T
         )
@@ -88,7 +88,9 @@ class BulkReader:
         numbers[wrong] = list(map(self._numbers.get, keys[wrong].tolist(), repeat(NEW)))
         return numbers
 
-    def _meet(self, layout: Layout, lines: list[bytes], keys: list[int], numbers: Integers) -> None:
+    def _name_new_series(
+        self, layout: Layout, lines: list[bytes], keys: list[int], numbers: Integers
+    ) -> None:
         known, context, postponed = self._numbers, self._context, dict[int, int]()
         for place in np.flatnonzero(numbers == NEW).tolist():
             key = keys[place]

@@ -17,7 +17,7 @@ from stallwatch.series.queue.past import TREND
 from stallwatch.series.queue.ring_buffer import COLUMNS
 from stallwatch.series.shape import Shape
 from stallwatch.series.track import GAPS_KEPT
-from stallwatch.shards.cohorts.numbers import Kind
+from stallwatch.shards.cohorts.numbers import Likeness
 from stallwatch.shards.routing import INTERLOCKED
 from stallwatch.shards.timers import Entry
 
@@ -47,12 +47,12 @@ def key_of(entry: Entry) -> Hashable:
     return shape, entry.state.aligner.interval, limits
 
 
-def kind_of(entry: Entry) -> Kind:
+def likeness_of(entry: Entry) -> Likeness:
     """Of a queue that `is_calm`."""
     state = entry.state
     assert entry.shape and isinstance(state.history, ObservedQueue)
     known = [name for name in COLUMNS if getattr(state.history.now, name) is not None]
-    return Kind(entry.shape, state.aligner.interval, entry.policy, known)
+    return Likeness(entry.shape, state.aligner.interval, entry.policy, known)
 
 
 def is_calm(entry: Entry, now: float) -> bool:
@@ -62,7 +62,7 @@ def is_calm(entry: Entry, now: float) -> bool:
     recovery = 0 if state.only_new else policy.resolve_after + SLOWEST_INTERVAL
     return (
         isinstance(queue, ObservedQueue)
-        and _is_at_ease(queue, policy)
+        and _has_nothing_under_way(queue, policy)
         and _is_in_step(entry, now)
         and state.reported > state.unwell + recovery
         and not (state.findings or state.rivals or state.rules or state.broker_queue)
@@ -70,11 +70,11 @@ def is_calm(entry: Entry, now: float) -> bool:
         and liveness.withheld_since is None
         and not liveness.is_proven
         and queue.now.end == state.aligner.cut > queue.now.start
-        and not _has_news(queue, policy)
+        and not _review_finds_something(queue, policy)
     )
 
 
-def _has_news(queue: ObservedQueue, policy: Policy) -> bool:
+def _review_finds_something(queue: ObservedQueue, policy: Policy) -> bool:
     """Whether the hourly review would find any. That changes only when a day or a backlog ends."""
     reviewed = replace(queue, is_reviewed=True)
     return any(detect(reviewed, policy) for detect in REVIEWS)
@@ -95,7 +95,7 @@ def _is_in_step(entry: Entry, now: float) -> bool:
     )
 
 
-def _is_at_ease(queue: ObservedQueue, policy: Policy) -> bool:
+def _has_nothing_under_way(queue: ObservedQueue, policy: Policy) -> bool:
     if not queue.is_prompt or queue.pauses.current or queue.backlogs.current:
         return False
     failures, baseline, now = queue.failures, queue.baseline, queue.now

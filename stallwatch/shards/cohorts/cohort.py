@@ -1,4 +1,4 @@
-"""The calm queues of one kind."""
+"""Calm queues that report alike."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,33 +11,33 @@ from stallwatch.schemas.records import Row
 from stallwatch.series.queue.observed import CHECK_IN
 from stallwatch.shards.cohorts import lesson, step, transfer
 from stallwatch.shards.cohorts.arrivals import CohortArrivals
-from stallwatch.shards.cohorts.numbers import Kind, Numbers
+from stallwatch.shards.cohorts.numbers import Likeness, Numbers
 from stallwatch.shards.timers import Entry
 
 
 class Cohort:
     """A member's state is out of date until it is shown or removed."""
 
-    def __init__(self, kind: Kind) -> None:
-        self.kind, self.places = kind, dict[Entry, int]()
+    def __init__(self, likeness: Likeness) -> None:
+        self.likeness, self.places = likeness, dict[Entry, int]()
         self._numbers, self._free = self._room_for(0), list[int]()
         self._last_step = 0.0, 0
 
     def _room_for(self, queues: int) -> Numbers:
-        kind = self.kind
-        past = np.empty((queues, kind.most_frames, len(kind.columns)))
-        return Numbers(kind, np.empty((kind.height, queues)), past)
+        likeness = self.likeness
+        past = np.empty((queues, likeness.most_frames, len(likeness.columns)))
+        return Numbers(likeness, np.empty((likeness.height, queues)), past)
 
     def _places(self, entries: list[Entry]) -> Integers:
         return np.fromiter(map(self.places.__getitem__, entries), np.int64, len(entries))
 
-    def company(self, now: float) -> int:
+    def stepped_at(self, now: float) -> int:
         """How many members have taken a step in this tick."""
         return self._last_step[1] if self._last_step[0] == now else 0
 
     def add(self, entries: list[Entry]) -> list[Entry]:
         """Returns those whose frames fit the arrays."""
-        numbers, fit = transfer.taken_from(entries, self.kind)
+        numbers, fit = transfer.taken_from(entries, self.likeness)
         entries, old, size = [*compress(entries, fit)], self._numbers, len(self._numbers.past)
         if (lacking := len(entries) - len(self._free)) > 0:
             self._numbers = self._room_for(size + max(lacking, size // 8))
@@ -60,7 +60,7 @@ class Cohort:
                 transfer.restore_tracks(entries, numbers)
 
     @contextmanager
-    def showing(self, entries: list[Entry], whole: bool = False) -> Iterator[None]:
+    def restored(self, entries: list[Entry], whole: bool = False) -> Iterator[None]:
         """Within it their histories, or their whole states, are up to date and may be read."""
         self._restore(entries, whole)
         yield

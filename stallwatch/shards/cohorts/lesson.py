@@ -28,10 +28,10 @@ def learn(n: Numbers) -> Mask:
     starts, ends = n.of_frames["start"], n.of_frames["end"]
     fresh = (ends > n.learned_until[:, None]) & (ends <= settled[:, None]) & (ends > starts)
     if len(due := np.flatnonzero(is_due & fresh.any(1))):
-        pupils = n[due]
-        is_calm[due] = _learn_from(pupils, fresh[due])
-        _compress(pupils)
-        n[due] = pupils
+        learning = n[due]
+        is_calm[due] = _learn_from(learning, fresh[due])
+        _compress(learning)
+        n[due] = learning
     return is_calm
 
 
@@ -42,7 +42,7 @@ def usual_failure(n: Numbers) -> Floats:
 
 def too_many(n: Numbers) -> Floats | float:
     """failures.too_many."""
-    policy, usual, above = n.kind.policy, usual_failure(n), failures.ABOVE_USUAL
+    policy, usual, above = n.likeness.policy, usual_failure(n), failures.ABOVE_USUAL
     known = np.where(usual < 2 * above, usual + above, np.minimum(1.5 * usual, (1 + usual) / 2))
     return policy.failure_share or np.where(np.isnan(usual), failures.too_many(None, policy), known)
 
@@ -120,7 +120,7 @@ def _learn(running_mean: Floats, value: Floats, weight: Floats, memory: Floats |
 
 def _compress(n: Numbers) -> None:
     """QueueUpkeep.compress_the_past."""
-    ends, places = n.of_frames["end"], np.arange(n.kind.most_frames)
+    ends, places = n.of_frames["end"], np.arange(n.likeness.most_frames)
     reach = np.maximum(np.maximum(2 * n.window, FURTHEST_BEHIND), 4 * np.nan_to_num(n.service))
     compressed = np.maximum(n.compressed, (ends <= (n.end - n.window)[:, None]).sum(1))
     forgotten = (ends <= (n.end - reach)[:, None]).sum(1)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import compress
 
-from stallwatch.detectors.evaluate import has_queue_plugins
+from stallwatch.detectors.evaluate import needs_calm_steps
 from stallwatch.schemas.records import ALL_QUEUES, Row, Subject
 from stallwatch.shards.cohorts import admission
 from stallwatch.shards.cohorts.cohort import Cohort
@@ -14,7 +14,7 @@ from stallwatch.shards.timers import Entry
 
 FEWEST = 24  # in one tick, below which the calls to NumPy cost more than they save
 SHORT_STAY = 5  # steps, which do not pay for entering and leaving
-WAIT_AFTER_IT = 30  # steps
+REJOIN_AFTER = 30  # steps
 
 
 class Cohorts:
@@ -35,6 +35,8 @@ class Cohorts:
 
     def admit(self, entries: Iterable[Entry], now: float) -> None:
         """Those that are calm, if there are enough like them. They have just been evaluated."""
+        if needs_calm_steps():
+            return
         alike = defaultdict[Hashable, list[Entry]](list)
         for entry in entries:
             try:
@@ -42,7 +44,7 @@ class Cohorts:
                     alike[key].append(entry)
             except Exception as error:
                 self._excuse(entry.state.subject, error)
-        for key, own in alike.items() if not has_queue_plugins() else ():
+        for key, own in alike.items():
             try:
                 self._admit_alike(key, own, now)
             except Exception as error:
@@ -50,14 +52,16 @@ class Cohorts:
 
     def _admit_alike(self, key: Hashable, entries: list[Entry], now: float) -> None:
         cohort = self._cohorts.get(key)
-        lacking = FEWEST - (cohort.company(now) if cohort else 0)
+        lacking = FEWEST - (cohort.stepped_at(now) if cohort else 0)
         calm = [e for e in entries if len(entries) >= lacking and admission.is_calm(e, now)]
         if calm and len(calm) >= lacking:
-            cohort = self._cohorts[key] = cohort or Cohort(admission.kind_of(calm[0]))
+            cohort = cohort or Cohort(admission.likeness_of(calm[0]))
             for entry in calm:
                 entry.joined_at = now
-                entry.may_join_at = now + WAIT_AFTER_IT * cohort.kind.interval
+                entry.may_join_at = now + REJOIN_AFTER * cohort.likeness.interval
             self._members |= {e.state.subject: (e, cohort) for e in cohort.add(calm)}
+            if cohort.places:
+                self._cohorts[key] = cohort
 
     def release(self, subjects: Iterable[Subject]) -> None:
         """Must come before anything reads or changes their states."""
@@ -68,7 +72,7 @@ class Cohorts:
         for cohort, entries in leaving.items():
             cohort.remove(entries)
             for entry in entries:
-                if entry.state.heard - entry.joined_at >= SHORT_STAY * cohort.kind.interval:
+                if entry.state.heard - entry.joined_at >= SHORT_STAY * cohort.likeness.interval:
                     entry.may_join_at = entry.state.heard
         if not all(cohort.places for cohort in leaving):
             self._cohorts = {key: each for key, each in self._cohorts.items() if each.places}
@@ -81,10 +85,10 @@ class Cohorts:
         Yields, with its state up to date, each member that has a report due or that an observer
         wants to see, and whether it does.
         """
-        for cohort, (entries, rows) in self._sorted(plain).items():
+        for cohort, (entries, rows) in self._by_cohort(plain).items():
             try:
                 is_calm, is_due = cohort.step(entries, rows, now)
-            except Exception as error:  # it works on a copy
+            except Exception as error:  # nothing is changed until all is worked out
                 self._excuse(entries[0].state.subject, error)
                 continue
             entries, rows = [*compress(entries, is_calm)], [*compress(rows, is_calm)]
@@ -94,12 +98,12 @@ class Cohorts:
             if is_wanted:
                 pairs = zip(entries, rows, strict=True)
                 shown |= {entry: True for entry, row in pairs if is_wanted(row.subject, row.ts)}
-            with cohort.showing([*shown]):
+            with cohort.restored([*shown]):
                 cohort.note_reported(due, now)
                 yield from shown.items()
         self.release(plain)
 
-    def _sorted(self, plain: Rows) -> dict[Cohort, tuple[list[Entry], list[Row]]]:
+    def _by_cohort(self, plain: Rows) -> dict[Cohort, tuple[list[Entry], list[Row]]]:
         stepping = defaultdict[Cohort, tuple[list[Entry], list[Row]]](lambda: ([], []))
         for subject, own in plain.items():
             if (member := self._members.get(subject)) is None:
@@ -108,15 +112,15 @@ class Cohorts:
             elif len(own) == 1:
                 (entry, cohort), shared = member, member[0].shared
                 is_apart = not (shared.running or shared.frozen) and shared.service is None
-                if is_apart and own[0].names == cohort.kind.shape.names:
+                if is_apart and own[0].names == cohort.likeness.shape.names:
                     entries, rows = stepping[cohort]
                     entries.append(entry)
                     rows.append(own[0])
         return {each: own for each, own in stepping.items() if 2 * len(own[0]) >= FEWEST}
 
     @contextmanager
-    def showing_all(self) -> Iterator[None]:
+    def all_restored(self) -> Iterator[None]:
         with ExitStack() as stack:
             for cohort in self._cohorts.values():
-                stack.enter_context(cohort.showing([*cohort.places], whole=True))
+                stack.enter_context(cohort.restored([*cohort.places], whole=True))
             yield

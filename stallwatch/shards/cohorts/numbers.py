@@ -69,7 +69,7 @@ MEANS = {
 COUNTED = ("gaps", "steady_gap", "frames", "compressed")
 
 
-class Kind:
+class Likeness:
     """What the queues of a cohort have in common."""
 
     def __init__(self, shape: Shape, interval: float, policy: Policy, columns: list[str]) -> None:
@@ -98,18 +98,18 @@ class Kind:
 class Numbers:
     """Some queues' numbers, by name. Each is a view of `table`, and is changed in place."""
 
-    def __init__(self, kind: Kind, table: Floats, past: Floats) -> None:
+    def __init__(self, likeness: Likeness, table: Floats, past: Floats) -> None:
         """`past` has each queue's frames, oldest first, and then places that never end."""
-        self.kind, self.table, self.past = kind, table, past
+        self.likeness, self.table, self.past = likeness, table, past
 
     def __getattr__(self, name: str) -> Floats:
-        line: Floats = self.table[self.kind.lines[name]]
+        line: Floats = self.table[self.likeness.lines[name]]
         vars(self)[name] = line
         return line
 
     def __getitem__(self, chosen: NDArray[Any]) -> "Numbers":
         """A copy."""
-        return Numbers(self.kind, self.table[:, chosen], self.past[chosen])
+        return Numbers(self.likeness, self.table[:, chosen], self.past[chosen])
 
     def __setitem__(self, chosen: NDArray[Any], part: "Numbers") -> None:
         self.table[:, chosen], self.past[chosen] = part.table, part.past
@@ -117,7 +117,7 @@ class Numbers:
     @cached_property
     def of_frames(self) -> dict[str, Floats]:
         """Views of `past`, by the frames' fields."""
-        return dict(zip(self.kind.columns, np.moveaxis(self.past, 2, 0), strict=True))
+        return dict(zip(self.likeness.columns, np.moveaxis(self.past, 2, 0), strict=True))
 
 
 def update(line: Floats, where: Mask, values: Floats | float) -> None:

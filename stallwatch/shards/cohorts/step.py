@@ -36,12 +36,12 @@ def absorb(n: Numbers, ends: Floats, raw: Floats, now: float) -> tuple[Frames, M
     """`raw` has a line for each series. Arrivals, batches and lessons are yet to follow."""
     start = n.end.copy()
     values, is_calm = _align(n, ends, raw, now)
-    frame: Frames = Frame(*n.kind.layout.single([*values, None, start, ends, None, {}]))
+    frame: Frames = Frame(*n.likeness.layout.single([*values, None, start, ends, None, {}]))
     if frame.age is not None:
         frame.waiting = np.where((frame.waiting == 1) & (frame.age == 0), 0, frame.waiting)
         update(n.age_moved_at, frame.age != n.age, ends)
         n.age[:] = frame.age
-        is_calm &= frame.age < min(n.kind.interval, gauges.REFRESH)
+        is_calm &= frame.age < min(n.likeness.interval, gauges.REFRESH)
     is_calm &= _is_live(n, values, frame) & _check_depth(n, frame)
     _complete(n, frame)
     is_calm &= _append(n, frame) & _flow(n, frame)
@@ -50,21 +50,25 @@ def absorb(n: Numbers, ends: Floats, raw: Floats, now: float) -> tuple[Frames, M
 
 def _align(n: Numbers, ends: Floats, raw: Floats, now: float) -> tuple[Floats, Mask]:
     """Track.add, Aligner.slices and Track.read_next."""
-    kind, seconds, values = n.kind, ends - n.end, raw.copy()
-    is_new = (n.gaps < GAPS_KEPT) & (seconds == kind.interval)
-    is_calm = (is_new | (abs(seconds - n.steady_gap) < JITTER)) & (seconds < 1.5 * kind.interval)
-    is_calm &= ends >= n.end + min(kind.policy.pause / 10, COARSEST)
+    likeness, seconds, values = n.likeness, ends - n.end, raw.copy()
+    is_new = (n.gaps < GAPS_KEPT) & (seconds == likeness.interval)
+    is_calm = (is_new | (abs(seconds - n.steady_gap) < JITTER)) & (
+        seconds < 1.5 * likeness.interval
+    )
+    is_calm &= ends >= n.end + min(likeness.policy.pause / 10, COARSEST)
     n.gaps[:] += is_new
     update(n.steady_gap, is_new & (n.gaps == GAPS_KEPT), seconds)
-    for place in kind.liveness.totals:
+    for place in likeness.liveness.totals:
         values[place] -= n.raw[place]
         is_calm &= values[place] >= 0
     short, long = CLOUDWATCH_PERIODS
-    for number, place in enumerate(kind.scraped):
+    for number, place in enumerate(likeness.scraped):
         changed = n.changed[number * CHANGES_KEPT : (number + 1) * CHANGES_KEPT]
         update(changed, raw[place] != n.raw[place], np.vstack([changed[1:], ends]))
-        is_short = np.isnan(changed[-3]) | (np.diff(changed, axis=0) < long - kind.interval).any(0)
-        values[place] *= seconds / np.maximum(np.where(is_short, short, long), kind.interval)
+        is_short = np.isnan(changed[-3]) | (
+            np.diff(changed, axis=0) < long - likeness.interval
+        ).any(0)
+        values[place] *= seconds / np.maximum(np.where(is_short, short, long), likeness.interval)
     n.delivery[:] = np.minimum(now - n.heard, LONGEST_INTERVAL)
     n.heard[:], n.end[:], n.raw[:] = now, ends, raw
     return values, is_calm
@@ -72,12 +76,12 @@ def _align(n: Numbers, ends: Floats, raw: Floats, now: float) -> tuple[Floats, M
 
 def _is_live(n: Numbers, values: Floats, frame: Frames) -> Mask:
     """Liveness.screen."""
-    places, gap = n.kind.liveness, frame.end - n.changed_at
+    places, gap = n.likeness.liveness, frame.end - n.changed_at
     others, rates = np.array(places.others([*values])), values[places.rates] / frame.seconds
     are_close = abs(rates - n.rates) <= SAME_RATE * np.maximum(rates, n.rates)
     repeats = (others == n.still).all(0) & are_close.all(0) & ~values[places.totals].any(0)
     refreshes = np.where(values[places.in_period].any(0), BY_CHANCE, 1)
-    is_overdue = gap > refreshes * n.refreshes.max(0) - n.kind.interval / 2
+    is_overdue = gap > refreshes * n.refreshes.max(0) - n.likeness.interval / 2
     work = [n.waiting, n.running, frame.arrived, frame.started, frame.succeeded]
     has_work = np.any([each > 0 for each in work if each is not None], 0)
     is_soon = gap <= SLOWEST_REFRESH
@@ -118,16 +122,18 @@ def _complete(n: Numbers, frame: Frames) -> None:
 
 def _append(n: Numbers, frame: Frames) -> Mask:
     """QueueUpkeep.append, for a queue that stays prompt."""
-    kind, policy, queues = n.kind, n.kind.policy, np.arange(len(frame.end))
-    has_room = (n.frames < kind.most_frames) & (n.frames - n.compressed < MOST_FRAMES)
-    fields = np.array([getattr(frame, name) for name in kind.columns])
-    n.past[queues, np.minimum(n.frames, kind.most_frames - 1).astype(int)] = fields.T
+    likeness, policy, queues = n.likeness, n.likeness.policy, np.arange(len(frame.end))
+    has_room = (n.frames < likeness.most_frames) & (n.frames - n.compressed < MOST_FRAMES)
+    fields = np.array([getattr(frame, name) for name in likeness.columns])
+    n.past[queues, np.minimum(n.frames, likeness.most_frames - 1).astype(int)] = fields.T
     n.frames[:] += 1
     n.backlogged_since[:] = np.where(
         frame.waiting, np.fmin(n.backlogged_since, frame.start), np.nan
     )
     service = np.nan_to_num(n.service)
-    n.window[:] = np.maximum(max(policy.pause, 2 * kind.interval), 3 * np.minimum(service, HOUR))
+    n.window[:] = np.maximum(
+        max(policy.pause, 2 * likeness.interval), 3 * np.minimum(service, HOUR)
+    )
     first = (n.of_frames["end"] > (frame.end - n.window)[:, None]).argmax(1)
     wait = frame.waiting * (frame.end - n.of_frames["start"][queues, first]) / frame.finished
     objective = policy.objective or np.maximum(service, DEFAULT_OBJECTIVE)
@@ -146,7 +152,7 @@ def _flow(n: Numbers, frame: Frames) -> Mask:
     )
     n.calm_frames[:] += n.flowed == 0
     update(n.flowed, n.calm_frames >= FLOWED_AFTER, 1)
-    seconds = np.minimum(frame.seconds, n.kind.interval) * frame.moved
+    seconds = np.minimum(frame.seconds, n.likeness.interval) * frame.moved
     n.flowing[:] = (n.flowing + seconds) * frame.moved
     n.flow_since_pause[:] += seconds
     is_flowing: Mask = (pending == 0) | is_brisk

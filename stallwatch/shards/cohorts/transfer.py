@@ -9,7 +9,7 @@ import numpy as np
 from stallwatch.series.queue.observed import ObservedQueue
 from stallwatch.series.queue.ring_buffer import COLUMNS, NO_FRAME, frames_in, row_of
 from stallwatch.series.track import CHANGES_KEPT
-from stallwatch.shards.cohorts.numbers import MEANS, PATHS, Kind, Mask, Numbers
+from stallwatch.shards.cohorts.numbers import MEANS, PATHS, Likeness, Mask, Numbers
 from stallwatch.shards.timers import Entry
 
 _MEAN_PATHS = [f"{path}.{part}" for path in MEANS.values() for part in ("n", "_mean")]
@@ -37,9 +37,9 @@ def queue_of(entry: Entry) -> ObservedQueue:
     return queue
 
 
-def taken_from(entries: list[Entry], kind: Kind) -> tuple[Numbers, Mask]:
+def taken_from(entries: list[Entry], likeness: Likeness) -> tuple[Numbers, Mask]:
     """With which of them fit: those that have few enough frames, and no other fields in them."""
-    past, table = np.full((len(entries), kind.most_frames, len(COLUMNS)), inf), []
+    past, table = np.full((len(entries), likeness.most_frames, len(COLUMNS)), inf), []
     for entry, frames in zip(entries, past, strict=True):
         queue, (track,), liveness = (
             queue_of(entry),
@@ -55,18 +55,18 @@ def taken_from(entries: list[Entry], kind: Kind) -> tuple[Numbers, Mask]:
             *liveness.rates,
             *liveness.gaps,
         ]
-        for place in kind.scraped:
+        for place in likeness.scraped:
             line += ([nan] * CHANGES_KEPT + (track.changes or [])[place])[-CHANGES_KEPT:]
         count = len(rows) // len(COLUMNS)
         table.append([*line, len(track.gaps), track.steady_gap, count, count - len(queue.recent)])
-    numbers = Numbers(kind, np.array(table, float).T, past[:, :, kind.in_row])
-    has_others = np.isfinite(np.delete(past, kind.in_row, 2)).any((1, 2))
-    return numbers, (numbers.frames < kind.most_frames) & ~has_others
+    numbers = Numbers(likeness, np.array(table, float).T, past[:, :, likeness.in_row])
+    has_others = np.isfinite(np.delete(past, likeness.in_row, 2)).any((1, 2))
+    return numbers, (numbers.frames < likeness.most_frames) & ~has_others
 
 
 def restore(entries: list[Entry], numbers: Numbers) -> None:
     """All that a report or an observer reads."""
-    kind = numbers.kind
+    likeness = numbers.likeness
     lines = numbers.table[: len(PATHS) + len(_MEAN_PATHS)].tolist()
     for name, line in zip(PATHS, lines, strict=False):
         if name in _OPTIONAL:
@@ -76,8 +76,8 @@ def restore(entries: list[Entry], numbers: Numbers) -> None:
     lines += [lines[list(PATHS).index(name)] for name in _COPIES.values()]
     for entry, values in zip(entries, zip(*lines, strict=True), strict=True):
         deque(map(setattr, _of_each(_owners(entry)), _NAMES, values), 0)
-    past = np.full((len(entries), kind.most_frames, len(COLUMNS)), nan)
-    past[:, :, kind.in_row] = numbers.past
+    past = np.full((len(entries), likeness.most_frames, len(COLUMNS)), nan)
+    past[:, :, likeness.in_row] = numbers.past
     counts = (line.astype(int).tolist() for line in (numbers.compressed, numbers.frames))
     for entry, frames, compressed, count in zip(entries, past, *counts, strict=True):
         queue = queue_of(entry)
@@ -96,7 +96,7 @@ def restore_tracks(entries: list[Entry], numbers: Numbers) -> None:
         track.times, track.rows = [aligner.cut], [raw]
         track.heard, track.delivery = aligner.heard, aligner.delivery
         track.gaps, track.steady_gap = track.gaps[:1] * int(gaps), steady_gap
-        for number, place in enumerate(numbers.kind.scraped):
+        for number, place in enumerate(numbers.likeness.scraped):
             times = changed[number * CHANGES_KEPT : (number + 1) * CHANGES_KEPT]
             (track.changes or [])[place] = [at for at in times if at == at]
         liveness.values, liveness.rates, liveness.gaps = (*still,), (*rates,), (*refreshes,)

@@ -48,7 +48,7 @@ def decoded(message: Any, decoder: Decoder, now: float) -> list[Record]:
     return decoder.message(value, place, now, (message.key() or b"").decode(errors="replace"))
 
 
-def in_bulk(arrivals: list[Arrival], decoder: Decoder) -> tuple[list[Columns], list[Arrival]]:
+def split_bulk(arrivals: list[Arrival], decoder: Decoder) -> tuple[list[Columns], list[Arrival]]:
     """What can be read so, and the rest."""
     values = [message.value() or b"" for _, message in arrivals]
     columns, left = decoder.columns(values, np.array([at for at, _ in arrivals]))
@@ -137,7 +137,7 @@ class KafkaFeed:
         self._decode(partition, partition.take(stamped, now))
 
     def _decode(self, partition: _Partition, arrivals: list[Arrival]) -> None:
-        columns, rest = in_bulk(arrivals, self._decoder)
+        columns, rest = split_bulk(arrivals, self._decoder)
         if len(rest) < len(arrivals):  # even with no columns, so that it does not seem idle
             self._batches.append(Batch([], max(arrivals, key=itemgetter(0))[0], columns))
             partition.records += self._batches[-1].size

@@ -23,7 +23,7 @@ from stallwatch.sources.kafka.feed import (
     KafkaFeed,
     all_decoded,
     decoded,
-    in_bulk,
+    split_bulk,
     stamp_of,
 )
 
@@ -47,7 +47,7 @@ def history(url: str, settings: Settings, decoder: Decoder, since: float | None)
 
 def _dated(stamped: list[Arrival], decoder: Decoder, now: float, latest: float) -> Iterator[Batch]:
     """A record arrives with its message if that is believable, and else at its own time."""
-    found, rest = in_bulk(stamped, decoder)
+    found, rest = split_bulk(stamped, decoder)
     for columns in found:
         is_prompt = (abs(columns.times - columns.arrived) <= LONGEST_DELAY) & (
             columns.arrived <= latest
@@ -115,14 +115,14 @@ def _sample(
     if not arrivals:
         return now, 0
     began = time.monotonic()
-    all_decoded(in_bulk(arrivals, decoder)[1], decoder)  # now that it knows their series
+    all_decoded(split_bulk(arrivals, decoder)[1], decoder)  # now that it knows their series
     decoding = time.monotonic() - began
     # Taking a message from the client costs about as much as decoding it.
     return max(at for at, _ in arrivals), (2 * decoding + trial(records)) / len(arrivals)
 
 
 def _records(arrivals: list[Arrival], decoder: Decoder) -> list[Record]:
-    columns, rest = in_bulk(arrivals, decoder)
+    columns, rest = split_bulk(arrivals, decoder)
     return all_decoded(rest, decoder) + [sample for each in columns for sample in each.samples()]
 
 
