@@ -10,11 +10,11 @@ from pathlib import Path
 
 from benchmarks.speed.meter import Cost, Meter, Row, best, stallwatch
 from rigs.prometheus import prometheus
+from stallwatch.schemas.policy import DAY
 
 PROJECT = Path(__file__).resolve().parents[2]
 WEEK = PROJECT.parent / "shared" / "fleet" / "week.py"
 RELEASE = PROJECT / "build" / "release" / "bin" / "stallwatch"
-DAY = 86400
 
 
 class Week:

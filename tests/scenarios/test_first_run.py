@@ -1,11 +1,9 @@
 """A first run learns from the past, and tells only what still matters."""
 
-from collections import defaultdict
-
 from stallwatch.incidents.correlator import Correlator
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import Shard
-from tests.scenarios.harness import pages
+from tests.scenarios.harness import pages, told_by
 from tests.scenarios.world import EPOCH, HOUR, MINUTE, Load, simulate, sqs
 
 USUAL = Load(rate=0.1, workers=4, service=4)
@@ -14,13 +12,7 @@ START = 4 * HOUR
 
 def told(records):
     shard, correlator = Shard(Settings()), Correlator(Settings(), publish_from=EPOCH + START)
-    ticks, messages = defaultdict(list), []
-    for record in records:
-        ticks[record.ts].append(record)
-    for end, own in sorted(ticks.items()):
-        for _, news in correlator.advance(shard.advance([(end, own)], end), end):
-            messages += news
-    return messages
+    return told_by(shard, correlator, records)
 
 
 def test_a_habit_that_was_learned_from_the_past_is_told():

@@ -1,14 +1,12 @@
 """What version 1 had learned of three queues, saved part of the way through each story."""
 
-from collections import defaultdict
-
 import pytest
 
 from stallwatch.incidents.correlator import Correlator, merge_snapshots
 from stallwatch.schemas.records import Form, Subject
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards.shard import Shard
-from tests.scenarios.harness import pages
+from tests.scenarios.harness import pages, told_by
 from tests.scenarios.world import DAY, EPOCH, HOUR, Load, sample, simulate, sqs
 from tests.versions.kept import KEPT
 
@@ -23,14 +21,8 @@ def restored(name):
 
 
 def carried_on(name, records):
-    (shard, correlator), ticks, messages = restored(name), defaultdict(list), []
-    for record in records:
-        if record.ts > shard.state.clock:
-            ticks[record.ts].append(record)
-    for end, own in sorted(ticks.items()):
-        for _, told in correlator.advance(shard.advance([(end, own)], end), end):
-            messages += told
-    return messages
+    shard, correlator = restored(name)
+    return told_by(shard, correlator, [r for r in records if r.ts > shard.state.clock])
 
 
 def test_the_means_seed_the_baselines():

@@ -71,7 +71,7 @@ def detect_failure_rate(queue: QueuePast, policy: Policy) -> FailureRate | NearM
         return None
     if (span := _failing_span(queue, policy)) is None:
         return _failing_kind(queue, policy) or _no_fault(queue, policy)
-    kinds, whole = span.kinds(), span.attempts()
+    kinds, whole = span.kinds(), span.sums().attempts()
     kind = dominant((name, tally.failed) for name, tally in kinds.items())
     limit = too_many(queue.baseline.usual_failure(), policy)
     if kind and whole.failed - kinds[kind].failed <= limit * (
@@ -89,7 +89,7 @@ def detect_failure_rate(queue: QueuePast, policy: Policy) -> FailureRate | NearM
 
 def _share_since_onset(span: Span) -> float:
     """The first frame also holds the time before."""
-    attempts = Span(span.frames[1:] or span.frames).attempts()
+    attempts = Span(span.frames[1:] or span.frames).sums().attempts()
     return attempts.failed / attempts.finished if attempts.finished else 0
 
 

@@ -62,7 +62,7 @@ class QueueBaseline(Struct, array_like=True, gc=False):
         faded = self.peak_running * 0.5 ** (seconds / JOB_MEMORY)
         self.peak_running = sums.peak_running if sums.peak_running > faded else faded
 
-        whole = KindTally(finished=sums.finished or 0, failed=sums.failed)
+        whole = sums.attempts()
         for tally in kinds.values():
             whole.timed += tally.timed
             whole.work_seconds += tally.work_seconds

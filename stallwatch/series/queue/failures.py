@@ -71,7 +71,7 @@ class Failures(Struct, array_like=True, gc=False):
 
     def _step_kinds(self, frame: Frame, baseline: QueueBaseline, policy: Policy) -> None:
         failed = [kind for kind, tally in frame.kinds.items() if tally.failed and kind]
-        for kind in dict.fromkeys([*self.kinds, *failed]) if failed or self.kinds else ():
+        for kind in dict.fromkeys([*self.kinds, *failed]):
             limit = max(MOSTLY / 2, too_many(baseline.usual_failure(kind), policy))
             tally = frame.kinds.get(kind) or KindTally()
             if failing := _follow(self.kinds.get(kind), frame, tally, limit, policy):

@@ -87,6 +87,10 @@ class Sums(Struct, gc=False):
     peak_running: float
     has_kinds: bool
 
+    def attempts(self) -> KindTally:
+        """How many finished and failed, of all kinds."""
+        return KindTally(finished=self.finished or 0, failed=self.failed)
+
 
 class Span:
     """Consecutive frames taken together."""
@@ -144,10 +148,6 @@ class Span:
             peak,
             has_kinds,
         )
-
-    def attempts(self) -> KindTally:
-        """How many finished and failed, of all kinds."""
-        return KindTally(finished=self.total("finished") or 0, failed=self.total("failed") or 0)
 
     def rate(self, event: str) -> float | None:
         """Events a second, over the frames that know them."""

@@ -120,7 +120,7 @@ class QueueHistory(QueueUpkeep):
 
     def _learn_from(self, span: Span, policy: Policy) -> None:
         sums, usual = span.sums(), self.baseline.usual_failure()
-        whole = KindTally(finished=sums.finished or 0, failed=sums.failed)
+        whole = sums.attempts()
         self.failures.learn(whole, usual, policy)
         self.baseline.learn(span, sums, self._failures_are_usual(whole, usual, policy))
         self.learned_until = span.end

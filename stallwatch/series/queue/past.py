@@ -70,8 +70,7 @@ class QueuePast(RingBuffer, gc=False):
 
     @property
     def counting(self) -> Counting:
-        is_inferred = self.reported.isdisjoint(_FAILURE_COUNTS)
-        return BY_JOB if self.jobs else INFERRED if is_inferred else BY_ATTEMPT
+        return BY_JOB if self.jobs else BY_ATTEMPT if self.counts_failures else INFERRED
 
     @property
     def held(self) -> float | None:

@@ -56,9 +56,8 @@ class QueueUpkeep(QueuePast, gc=False):
             self.backlogged_since = frame.start
         if frame.succeeded or (frame.succeeded is None and frame.moved is not False):
             self.unproven_since = None
-        self.window, service = policy.pause, self.baseline.service or 0
-        if 2 * self.interval > self.window or 3 * service > self.window:
-            self.window = max(self.window, 2 * self.interval, 3 * min(service, HOUR))
+        service = self.baseline.service or 0
+        self.window = max(policy.pause, 2 * self.interval, 3 * min(service, HOUR))
         self.recent.append(frame)
         self.now = frame
         if len(self.recent) > MOST_FRAMES:
@@ -81,8 +80,7 @@ class QueueUpkeep(QueuePast, gc=False):
 
     def _follow_pause(self, frame: Frame, before: Frame | None, policy: Policy) -> None:
         pauses, held_before = self.pauses, self.pauses.held
-        held = self.held if frame.running is None else frame.running
-        ended = pauses.step(frame, before, held, self.baseline.throughput.get(), policy.pause)
+        ended = pauses.step(frame, before, self.held, self.baseline.throughput.get(), policy.pause)
         if ended and ended.since <= self.maintained_until:
             ended = None
         if ended and not self._is_one_long_job(held_before, frame.start - ended.since):
