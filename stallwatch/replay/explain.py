@@ -29,7 +29,7 @@ class _Follower:
     def tap(self, state: SubjectState, policy: Policy) -> None:
         self.judged.add(subject := state.subject)
         if subject.name == self._name:
-            summary = summarise(self.summaries, state, policy)
+            summary, _ = summarise(self.summaries, state, policy)
             self.episodes[subject].add(summary.at, summary.judgement)
             if summary.at <= self._until:
                 self.moments[subject] = Moment.of(summary)

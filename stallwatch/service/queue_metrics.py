@@ -50,7 +50,8 @@ def queue_metrics(
         opened.add_metric(labels, queue in incidents)
         if incident := incidents.get(queue):
             causes.add_metric((*labels, incident.cause, incident.severity), 1)
-        numbers = summary.latest | summary.sizing if (summary := current.get(queue)) else {}
+        summary = current.get(queue)
+        numbers = (summary.latest + summary.sizing).readings if summary else {}
         for reading, gauge in gauges.items():
             if (value := numbers.get(reading)) is not None:
                 gauge.add_metric(labels, value)

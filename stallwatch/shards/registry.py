@@ -1,6 +1,7 @@
 """The subjects that a shard watches, as they come and go."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import chain
 from math import inf
 
@@ -11,19 +12,21 @@ from stallwatch.schemas.settings import Settings
 from stallwatch.series.history import SLOWEST_INTERVAL
 from stallwatch.series.queue.history import QueueHistory
 from stallwatch.series.queue.shared import SharedSignals
+from stallwatch.shards.entry import Entry, Packer
 from stallwatch.shards.histories import new_history
 from stallwatch.shards.maintenance import Maintenance
 from stallwatch.shards.policies import policy_for, source_of
 from stallwatch.shards.refusals import Refusals
-from stallwatch.shards.routing import Routes, celery_queue_on
+from stallwatch.shards.routing import INTERLOCKED, Routes, celery_queue_on
 from stallwatch.shards.subject_state import FORGOTTEN, StepListener, SubjectState
-from stallwatch.shards.timers import Entry
 
 RESOLVING = 2 * SLOWEST_INTERVAL  # for the reports by which an incident resolves
+# Up to here a fleet takes less than 250 MB. Packing makes a step alone a third dearer.
+MOST_UNPACKED = 1000
 
 
 class ShardState(Struct):
-    subjects: dict[Subject, SubjectState] = {}
+    subjects: dict[Subject, SubjectState] = {}  # only as saved: the entries take them over
     shared: dict[tuple[str, str], SharedSignals] = {}
     routes: Routes = field(default_factory=Routes)
     refusals: Refusals | None = None
@@ -40,22 +43,22 @@ class SubjectRegistry:
         self._sharers = Counter[tuple[str, str]]()  # how many subjects each cluster has
         self._carriers: dict[Subject, set[Subject]] = {}  # the RabbitMQ queues of a Celery name
         self._unpaired: set[Subject] = set()  # the Celery names that have news of those
+        self._packer: Packer | None = None
         for state in saved.subjects.values():
             self._register(state)
+        saved.subjects = {}
 
     def open(self, subject: Subject, now: float) -> Entry:
         """With a new history, even if it had one."""
-        state = self._saved.subjects[subject] = SubjectState(
-            subject, new_history(subject), heard=now
-        )
+        state = SubjectState(subject, new_history(subject), heard=now)
         if subject.system == System.CELERY:
             tasks = self._saved.routes.tasks.items()
             state.broker_queue = next((q.name for q, celery in tasks if celery == subject), "")
         return self._register(state)
 
     def drop(self, entry: Entry, now: float) -> None:
-        subject = entry.state.subject
-        del self._saved.subjects[subject], self.entries[subject]
+        subject = entry.subject
+        del self.entries[subject]
         self.by_system[subject.system] -= 1
         if subject.system == System.JOBS:
             self._job_queues[subject.cluster].remove(entry)
@@ -72,8 +75,16 @@ class SubjectRegistry:
             if not entry.shared.registered_after(now - FORGOTTEN):
                 del self._saved.shared[cluster]
 
+    def pack(self, entries: Iterable[Entry]) -> None:
+        """Those that stand alone and wait for samples, if there are so many that memory counts."""
+        for entry in entries if len(self.entries) > MOST_UNPACKED else ():
+            if entry.subject.system not in INTERLOCKED and not isinstance(entry.kept, bytes):
+                self._packer = self._packer or Packer(entry.state)
+                entry.packer = None if entry.state.history.has_own_steps else self._packer
+                entry.pack()
+
     def holds(self, entry: Entry) -> bool:
-        return self.entries.get(entry.state.subject) is entry
+        return self.entries.get(entry.subject) is entry
 
     def shared(self, subject: Subject) -> SharedSignals:
         key = _cluster_of(subject)
@@ -120,13 +131,11 @@ class SubjectRegistry:
         if source is not None and isinstance(state.history, QueueHistory):
             state.history.dead_letter_of = source
         if entry := self.entries.get(subject):
-            entry.state, entry.shape, entry.unjudged = state, None, None
+            entry.kept, entry.shape, entry.unjudged = state, None, None
             return entry
         policy = policy_for(subject, self._settings, state.all_labels)
-        maintenance = self._saved.maintenance
-        entry = self.entries[subject] = Entry(
-            policy, self.shared(subject), self._on_step, self._settings, maintenance, state=state
-        )
+        around = self.shared(subject), self._on_step, self._settings, self._saved.maintenance
+        entry = self.entries[subject] = Entry(policy, *around, subject=subject, kept=state)
         if task_queue := celery_queue_on(subject):
             self._carriers.setdefault(task_queue, set()).add(subject)
             self._unpaired.add(task_queue)

@@ -1,7 +1,11 @@
 """A share of the subjects, with their histories and detectors."""
 
+from itertools import chain
 from math import ceil, inf
 from zlib import crc32
+
+from msgspec import Raw
+from msgspec.structs import replace
 
 from stallwatch.detectors import monitor_blind
 from stallwatch.schemas.findings import Report
@@ -24,6 +28,7 @@ from stallwatch.series.rivals import Sides
 from stallwatch.series.rows import rows_of
 from stallwatch.shards import migration, snapshot
 from stallwatch.shards.cohorts import membership
+from stallwatch.shards.entry import Entry
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.ordering import separate
 from stallwatch.shards.refusals import Refusals
@@ -31,7 +36,7 @@ from stallwatch.shards.registry import ShardState, SubjectRegistry
 from stallwatch.shards.routing import INTERLOCKED, Rows
 from stallwatch.shards.splits import Split
 from stallwatch.shards.subject_state import REPLACED, CalmFilter, StepListener, SubjectState
-from stallwatch.shards.timers import Entry, Timers
+from stallwatch.shards.timers import Timers
 
 SHARDS = 16
 NO_SHARD = SHARDS  # for the subjects that nothing watches
@@ -66,10 +71,12 @@ class Shard:
         for entry in self._registry.entries.values():
             # New settings may make it overdue, but nothing is decided in a tick that has closed.
             self._set_timer(entry, self.state.clock)
+        self._registry.pack(self._registry.entries.values())
 
     def snapshot(self) -> bytes:
-        with self._cohorts.all_restored():
-            return snapshot.save(self.state)
+        members, entries = self._cohorts.encoded(), self._registry.entries.items()
+        subjects = {subject: Raw(members.get(each) or each.encoded()) for subject, each in entries}
+        return snapshot.save(replace(self.state, subjects=subjects))
 
     def advance(
         self, ticks: list[tuple[float, list[Element]]], clock: float
@@ -92,12 +99,12 @@ class Shard:
         reports = self._measure(plain, now, touched) if plain else []
         if ordered:
             reports += self._apply_in_order(ordered, now, touched)
-        for entry in self._timers.fire(now + ROUNDING):
+        for entry in (fired := self._timers.fire(now + ROUNDING)):
             try:
                 if entry in touched or self._is_due(entry, now):
                     touched[entry] = None
             except Exception as error:
-                self._start_anew(entry.state.subject, error, now, touched)
+                self._start_anew(entry.subject, error, now, touched)
         # What all queues share comes first, so that each queue sees it as of this tick.
         if len(touched) > 1 and (totals := dict.fromkeys(filter(_is_total, touched))):
             touched = {entry: None for entry in touched if entry not in totals}
@@ -105,6 +112,7 @@ class Shard:
         reports += self._evaluate(touched, now)
         if (self._cohorts or len(touched) >= membership.FEWEST) and self._may_have_cohorts:
             self._cohorts.admit(filter(self._registry.holds, touched), now)
+        self._registry.pack(chain(touched, fired))
         if (refusals := self.state.refusals) and records and (report := refusals.report(now)):
             reports.append(report)
             self.state.refusals = None if report.well else refusals
@@ -116,7 +124,7 @@ class Shard:
             if (early := heard + _soon(entry)) > now + ROUNDING:
                 self._set_timer(entry, now, early)
                 return False
-            self._cohorts.release([entry.state.subject])
+            self._cohorts.release([entry.subject])
         if not (is_due := entry.state.due(entry.policy) <= now + ROUNDING):
             self._set_timer(entry, now)
         return is_due
@@ -150,13 +158,13 @@ class Shard:
                 try:
                     stage(entry.state, now, entry)
                 except Exception as error:
-                    self._start_anew(entry.state.subject, error, now, entries)
+                    self._start_anew(entry.subject, error, now, entries)
         reports: list[Report] = []
         for entry in [*entries]:
             try:
                 self._conclude(entry, now, reports)
             except Exception as error:
-                self._start_anew(entry.state.subject, error, now, entries)
+                self._start_anew(entry.subject, error, now, entries)
         return reports
 
     def _conclude(self, entry: Entry, now: float, reports: list[Report]) -> None:
@@ -194,8 +202,8 @@ class Shard:
                 except Exception as error:
                     self._start_anew(subject, error, now, touched)
         for celery, carrier in self._registry.new_pairs(now):
-            routes.tasks[carrier.state.subject] = celery.state.subject
-            celery.state.broker_queue = carrier.state.subject.name
+            routes.tasks[carrier.subject] = celery.subject
+            celery.state.broker_queue = carrier.subject.name
             celery.state.relabel(celery)
             if celery.state.reported == -inf:  # what RabbitMQ alone has taught is kept
                 celery.state.history = carrier.state.history
@@ -313,4 +321,4 @@ def _soon(entry: Entry) -> float:
 
 
 def _is_total(entry: Entry) -> bool:
-    return entry.state.subject.name == ALL_QUEUES
+    return entry.subject.name == ALL_QUEUES

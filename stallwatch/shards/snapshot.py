@@ -1,11 +1,11 @@
 """State as versioned plain data."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
-from msgspec import Raw, convert, msgpack
+from msgspec import Raw, msgpack
 
-from stallwatch.baselines.mean import RunningMean
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Name
 from stallwatch.series.shape import Shape, shape_named
@@ -15,7 +15,11 @@ State = TypeVar("State")
 
 
 def save(state: object) -> bytes:
-    return msgpack.encode((VERSION, state), enc_hook=_plain)
+    return encode((VERSION, state))
+
+
+def encode(state: object) -> bytes:
+    return msgpack.encode(state, enc_hook=_plain)
 
 
 def load(saved: bytes, shape: type[State], migrate: Callable[[Raw], object]) -> State:
@@ -26,24 +30,28 @@ def load(saved: bytes, shape: type[State], migrate: Callable[[Raw], object]) -> 
             f"the saved state has version {version}; this release reads up to {VERSION}"
         )
     if version < VERSION:
-        state = Raw(msgpack.encode(migrate(state), enc_hook=_plain))
+        state = Raw(encode(migrate(state)))
     return msgpack.decode(state, type=shape, dec_hook=_revive)
 
 
-def _plain(value: RunningMean | Shape) -> object:
-    return value.plan(_names) if isinstance(value, Shape) else (value.n, value.get())
+def decoder(shape: type[State]) -> Callable[[bytes], State]:
+    """For what `encode` has made of a part of the state."""
+    return msgpack.Decoder(shape, dec_hook=_revive).decode
+
+
+def _plain(shape: Shape) -> Raw:
+    return shape.plan(_names)
 
 
 def _names(shape: Shape) -> Raw:
     return Raw(msgpack.encode(shape.names))
 
 
-def _revive(kind: type, plain: Any) -> RunningMean | Shape:
-    if kind is Shape:
-        # Saved state may have a track's subject before its names.
-        names = plain[1] if plain and isinstance(plain[0], dict) else plain
-        return shape_named(convert(names, tuple[Name, ...]))
-    weight, mean = plain
-    running = RunningMean()
-    running.learn(mean, weight, weight)
-    return running
+def _revive(kind: type, plain: Any) -> Shape:
+    # Saved state may have a track's subject before its names.
+    return _shape(msgpack.encode(plain[1] if plain and isinstance(plain[0], dict) else plain))
+
+
+@lru_cache(maxsize=1024)
+def _shape(names: bytes) -> Shape:
+    return shape_named(msgpack.decode(names, type=tuple[Name, ...]))

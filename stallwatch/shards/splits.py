@@ -12,8 +12,8 @@ from stallwatch.schemas.policy import DAY
 from stallwatch.schemas.records import Sample, Subject, part_of
 from stallwatch.schemas.vocabulary import Queue
 from stallwatch.series.rivals import Reporter, Sides, are_apart
+from stallwatch.shards.entry import Entry
 from stallwatch.shards.subject_state import SubjectState
-from stallwatch.shards.timers import Entry
 
 _FIRST_WORD = re.compile(r"[^\W\d_]*")  # of a pod's name; an address has none
 
@@ -32,7 +32,7 @@ class Split(Struct):
 
     def hand_over(self, whole: SubjectState, entry: Entry, now: float) -> None:
         """A part starts from the recent past, so that a fault under way pages on time."""
-        state, part = entry.state, self.parts.index(entry.state.subject)
+        state, part = entry.state, self.parts.index(entry.subject)
 
         @cache
         def is_own(reporter: Reporter) -> bool:

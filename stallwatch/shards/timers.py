@@ -3,18 +3,9 @@
 from heapq import heappop, heappush
 from math import inf
 
-from stallwatch.shards.subject_state import Context, SubjectState
+from stallwatch.shards.entry import Entry
 
 SPARE = 32  # superseded times that are not worth a sweep
-
-
-class Entry(Context, eq=False, kw_only=True):
-    """A subject's state, and all that is kept beside it but not saved."""
-
-    state: SubjectState
-    wake: float = inf
-    joined_at: float = 0  # a cohort
-    may_join_at: float = 0
 
 
 class Timers:

@@ -1,14 +1,13 @@
 """A running service's memory of each subject's steps: all of the latest, and fewer of the old."""
 
-from array import array
 from collections.abc import Iterator
-from functools import lru_cache
 from math import frexp
 
 from msgspec import Struct
 
 from stallwatch.schemas.policy import WEEK
 from stallwatch.web.episodes import Episodes, Judgement
+from stallwatch.web.known import Known
 from stallwatch.web.summary import SubjectSummary
 
 MOST_MOMENTS = 100_000  # over all subjects
@@ -18,30 +17,22 @@ DOUBLINGS = 12  # of a step's length, in a week
 Series = dict[str, list[tuple[float, float | None]]]
 
 
-@lru_cache(maxsize=1024)
-def _shared(names: tuple[str, ...]) -> tuple[str, ...]:
-    return names
-
-
 class Moment(Struct, gc=False):
     """One step, as the detectors judged it."""
 
     at: float
-    names: tuple[str, ...]
-    values: bytes
+    known: Known
     habits: str
     judgement: Judgement
     after_gap: bool = False
 
     @classmethod
     def of(cls, summary: SubjectSummary) -> "Moment":
-        known = {k: n for k, n in (summary.latest | summary.parts).items() if n is not None}
-        names, values = _shared(tuple(known)), array("d", known.values()).tobytes()
-        return cls(summary.at, names, values, summary.habits, summary.judgement)
+        return cls(summary.at, summary.latest + summary.parts, summary.habits, summary.judgement)
 
     @property
     def readings(self) -> dict[str, float]:
-        return dict(zip(self.names, array("d", self.values), strict=True))
+        return self.known.readings
 
     @property
     def interest(self) -> tuple[bool, float]:
@@ -51,6 +42,8 @@ class Moment(Struct, gc=False):
 
 class Moments:
     """One thread adds, and any may read: the list only grows, or is replaced."""
+
+    __slots__ = ("_kept",)
 
     def __init__(self) -> None:
         self._kept: list[Moment] = []

@@ -82,14 +82,14 @@ class RemoteRecorder:
 
 
 def _step(summaries: Summaries, state: SubjectState, policy: Policy) -> Step:
-    summary, history = summarise(summaries, state, policy), state.history
+    (summary, latest), history = summarise(summaries, state, policy), state.history
     at, rules = summary.at, list(rule_readings(state, policy))
     is_between_steps = isinstance(history, MetricHistory) and at != history.end
     return Step(
         state.subject,
         at,
         reach(state, policy),
-        None if is_between_steps else summary.latest,
+        None if is_between_steps else latest,
         summary.judgement,
         kind_steps(history) if isinstance(history, ObservedQueue) else {},
         rules,

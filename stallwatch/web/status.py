@@ -13,11 +13,12 @@ from stallwatch.schemas.records import Action, Subject
 from stallwatch.series.aligner import FURTHEST_BEHIND
 from stallwatch.series.queue.past import QueuePast
 from stallwatch.shards.subject_state import GONE, SubjectState
-from stallwatch.web.document import Messages, Plain, document, page_of, plain_message
+from stallwatch.web.document import Messages, document, page_of, plain_message
 from stallwatch.web.explanation import Explanation, explanation
+from stallwatch.web.known import Known
 from stallwatch.web.moments import Moments, Series
 from stallwatch.web.page import page
-from stallwatch.web.readings import Readings, of_kind
+from stallwatch.web.readings import of_kind
 from stallwatch.web.sizing import sizing
 from stallwatch.web.summary import (
     SubjectSummary,
@@ -68,11 +69,10 @@ class Status:
             summary.stepped = at
             if not self._is_due(summary, bool(state.findings), at, now):
                 return
-        summary = summarise(self._summaries, state, policy)
-        summary.latest = {name: n for name, n in summary.latest.items() if n is not None}
+        summary, latest = summarise(self._summaries, state, policy)
         summary.updated, summary.stepped, summary.parts = now, at, _parts(state, policy)
         if isinstance(queue := state.history, QueuePast) and queue.dead_letter_of is None:
-            summary.sizing = sizing(queue, policy, summary.latest.get("wait"))
+            summary.sizing = Known.of(sizing(queue, policy, latest["wait"]))
         self._remember(summary)
 
     def _is_due(self, summary: SubjectSummary, has_findings: bool, at: float, now: float) -> bool:
@@ -155,7 +155,7 @@ class Status:
         for subject, plain in zip(subjects, data["subjects"], strict=True):
             summary, is_cut_off = summaries.get(subject), subject in unreachable
             plain["state"] = _state(summary, latest.get(subject), is_cut_off, now)
-            plain |= _numbers(summary, is_cut_off) if summary else {}
+            plain |= {"now": summary.latest.readings, "cutOff": is_cut_off} if summary else {}
         health = [{"name": name, "problem": problem} for name, problem in sources.items()]
         data |= {"first": now, "last": now, "live": {"sources": health, "warning": warning}}
         return page("stallwatch status", data, present)
@@ -175,14 +175,14 @@ class RemoteStatus(Status):
         return msgpack.encode(outgoing, enc_hook=float)
 
 
-def _parts(state: SubjectState, policy: Policy) -> Readings:
+def _parts(state: SubjectState, policy: Policy) -> Known:
     """Named as in `kind/Resize/failing`."""
     parts = {f"rule/{rule.metric}": readings for rule, readings in rule_readings(state, policy)}
     if isinstance(queue := state.history, QueuePast):
         blamed = (f.details.get(key) for f in state.findings for key in ("culprit", "slow_kind"))
         kinds = [kind for kind in blamed if isinstance(kind, str)] + list(queue.failures.kinds)
         parts |= {f"kind/{kind}": of_kind(queue, kind) for kind in kinds[:MOST_KINDS]}
-    return {f"{part}/{name}": n for part, numbers in parts.items() for name, n in numbers.items()}
+    return Known.of({f"{part}/{name}": n for part, own in parts.items() for name, n in own.items()})
 
 
 def _state(
@@ -195,10 +195,3 @@ def _state(
     if summary is None or summary.at < now - STALE:
         return "stale"
     return "symptom" if summary.symptoms else "quiet"
-
-
-def _numbers(summary: SubjectSummary, is_cut_off: bool) -> Plain:
-    return {
-        "now": {name: value for name, value in summary.latest.items() if value is not None},
-        "cutOff": is_cut_off,
-    }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from math import inf
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from stallwatch.detectors.evaluate import blind_spots, near_misses
 from stallwatch.schemas.policy import Policy, Rule
@@ -18,6 +18,7 @@ from stallwatch.shards.rules import key_of
 from stallwatch.shards.subject_state import SubjectState
 from stallwatch.web.catalogue import charts
 from stallwatch.web.episodes import CALM, Judgement
+from stallwatch.web.known import Known
 from stallwatch.web.readings import Readings, readings
 
 LATE = 2.5  # intervals between two steps, beyond which a sample is missing and not merely late
@@ -35,15 +36,15 @@ class SubjectSummary(Struct):
     first: float
     at: float = -inf
     updated: float = 0  # the time on the wall, if that matters
-    latest: Readings = {}
+    latest: Known = field(default_factory=Known)
     judgement: Judgement = CALM
     signals: frozenset[str] = frozenset()
     job_events: bool = False
     dead_letter_of: str | None = None
     habits: str = ""  # what has been learned of a queue, in a sentence
     # Only the running service fills these.
-    parts: Readings = {}  # of its rules, and of the kinds of job in trouble
-    sizing: Readings = {}
+    parts: Known = field(default_factory=Known)  # of its rules, and of the kinds of job in trouble
+    sizing: Known = field(default_factory=Known)
     stepped: float = -inf  # its latest step, which it may have been too busy to summarise
     resumed: float = -inf  # its latest step that came after a gap
 
@@ -51,7 +52,8 @@ class SubjectSummary(Struct):
     def symptoms(self) -> list[str]:
         return self.judgement.symptoms
 
-    def update(self, state: SubjectState, policy: Policy) -> None:
+    def update(self, state: SubjectState, policy: Policy) -> Readings:
+        """Returns its readings, the unknown ones too."""
         assert state.at is not None
         self.at, self.policy = state.at, policy
         judgement = Judgement(
@@ -67,8 +69,10 @@ class SubjectSummary(Struct):
             self.habits = habits.sentence(history, policy) if self.dead_letter_of is None else ""
             if history.partitions and Queue.COMMITTED_OFFSET not in self.signals:
                 self.signals |= {Queue.COMMITTED_OFFSET}  # worked out from the topics' offsets
-        self.latest = readings(history, policy, self.signals)
-        self.latest |= charts().own_readings(self.subject, history, policy)
+        latest = readings(history, policy, self.signals)
+        latest |= charts().own_readings(self.subject, history, policy)
+        self.latest = Known.of(latest)
+        return latest
 
     def silenced(self) -> Iterator[str]:
         """What keeps it from paging, whatever is found."""
@@ -99,12 +103,14 @@ class SubjectSummary(Struct):
 Summaries = dict[Subject, SubjectSummary]
 
 
-def summarise(summaries: Summaries, state: SubjectState, policy: Policy) -> SubjectSummary:
+def summarise(
+    summaries: Summaries, state: SubjectState, policy: Policy
+) -> tuple[SubjectSummary, Readings]:
     assert state.at is not None
     summary = summaries.get(state.subject) or SubjectSummary(state.subject, policy, state.at)
-    summary.update(state, policy)
+    latest = summary.update(state, policy)
     summaries[state.subject] = summary
-    return summary
+    return summary, latest
 
 
 def dead_letter_queues(summaries: Summaries) -> dict[Subject, Subject]:

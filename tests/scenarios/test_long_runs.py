@@ -7,6 +7,7 @@ from stallwatch.series.queue.frames import MOST_KINDS
 from stallwatch.series.queue.jobs import Jobs
 from stallwatch.series.queue.shared import SharedSignals
 from stallwatch.series.rows import rows_of
+from stallwatch.shards import snapshot
 from stallwatch.shards.registry import ShardState
 from stallwatch.shards.shard import Shard
 from tests.scenarios.world import DAY, EPOCH, HOUR, MINUTE, sample
@@ -36,7 +37,7 @@ def test_a_cluster_that_is_gone_leaves_nothing():
     shard.advance([(EPOCH, [event, idle])], EPOCH)
     assert len(shard.state.shared) == 2
     shard.advance([], EPOCH + 16 * DAY)
-    assert shard.state == ShardState(clock=EPOCH + 16 * DAY)
+    assert shard.snapshot() == snapshot.save(ShardState(clock=EPOCH + 16 * DAY))
 
 
 def test_what_new_settings_make_overdue_is_decided_in_the_next_tick():

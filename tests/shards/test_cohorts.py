@@ -13,10 +13,11 @@ from stallwatch.detectors.registry import CAUSES
 from stallwatch.plugin import CauseSpec, Family, Plugin
 from stallwatch.schemas.records import ALL_QUEUES, Action, Form, Freeze, Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.shards import snapshot
+from stallwatch.shards import migration, snapshot
 from stallwatch.shards.cohorts import lesson, membership, transfer
 from stallwatch.shards.cohorts.cohort import Cohort
 from stallwatch.shards.guard import Guard
+from stallwatch.shards.registry import ShardState
 from stallwatch.shards.shard import Shard
 from stallwatch.testing import configured, sample, using
 from stallwatch.testing.collectors import EPOCH
@@ -93,7 +94,7 @@ def judged(monkeypatch):
             for tick, reports in shard.advance([(end, records)], end):
                 seen.append((tick, sorted(reports, key=lambda report: report.subject)))
             if number % 7 == 0:
-                state = Shard(settings, shard.snapshot()).state
+                state = snapshot.load(shard.snapshot(), ShardState, migration.shard)
                 seen.append(
                     {s: msgpack.decode(snapshot.save(x)) for s, x in state.subjects.items()}
                 )

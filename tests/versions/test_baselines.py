@@ -5,6 +5,8 @@ import pytest
 from stallwatch.incidents.correlator import Correlator, merge_snapshots
 from stallwatch.schemas.records import Form, Subject
 from stallwatch.schemas.settings import Settings
+from stallwatch.shards import migration, snapshot
+from stallwatch.shards.registry import ShardState
 from stallwatch.shards.shard import Shard
 from tests.scenarios.harness import pages, told_by
 from tests.scenarios.world import DAY, EPOCH, HOUR, Load, sample, simulate, sqs
@@ -26,7 +28,8 @@ def carried_on(name, records):
 
 
 def test_the_means_seed_the_baselines():
-    (state,) = restored("nightly")[0].state.subjects.values()
+    saved = snapshot.load(restored("nightly")[0].snapshot(), ShardState, migration.shard)
+    (state,) = saved.subjects.values()
     assert state.history.baseline.service == pytest.approx(12.81, abs=0.01)  # as it was saved
 
 

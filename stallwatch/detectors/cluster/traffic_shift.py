@@ -29,7 +29,7 @@ def detect_traffic_shift(history: ClusterHistory, policy: Policy) -> TrafficShif
     for signal, (what, phrase) in FLOWS.items():
         flow = history.flows.get(signal)
         if flow and (since := flow.shifted.lasted(2 * policy.pause)) is not None:
-            usual = flow.baseline.get()
+            usual = flow.baseline.mean
             text = f"{what} {phrase(flow.rate)} a second, against {phrase(usual)} before."
             return TrafficShift(text=text, since=since, value=flow.rate, expected=usual)
 

@@ -79,7 +79,7 @@ def _due(policy: Policy) -> float:
 def _least(queue: QueuePast, policy: Policy) -> float:
     """Less than the default only where so much was due that its lack is sure by then."""
     least = limits.least_pause(queue, policy)
-    return least if queue.baseline.throughput.get() * least >= _due(policy) else policy.pause
+    return least if queue.baseline.throughput.mean * least >= _due(policy) else policy.pause
 
 
 def _waiting_in_vain(

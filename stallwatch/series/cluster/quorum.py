@@ -58,4 +58,4 @@ class Quorum(Struct, gc=False):
         self.last_minute.learn(elections / piece.seconds, piece.seconds, MINUTE)
         if elections:
             self.elected_at = piece.end
-        return self.last_minute.get() if piece.end - self.elected_at < MINUTE else 0
+        return self.last_minute.mean if piece.end - self.elected_at < MINUTE else 0

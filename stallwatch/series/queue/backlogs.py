@@ -62,7 +62,7 @@ class Backlogs(Struct, array_like=True, gc=False):
 
     def _follow_slowness(self, backlog: Backlog, frame: Frame, done: float, policy: Policy) -> None:
         had = max(backlog.speed_before, least_speed(backlog.finished, backlog.seconds))
-        full = least_speed(self.full_speed.get() * self.full_speed.n, self.full_speed.n)
+        full = least_speed(self.full_speed.mean * self.full_speed.n, self.full_speed.n)
         expected = max(had, full) * frame.seconds
         shortfall = expected / CHANGE - done
         if backlog.slow is None and shortfall <= 0:
@@ -117,7 +117,7 @@ class Backlogs(Struct, array_like=True, gc=False):
             self.full_speed.learn(backlog.speed, backlog.seconds, SPEED_MEMORY)
             workers = backlog.worker_seconds / backlog.seconds
             self.full_workers.learn(workers, backlog.seconds, SPEED_MEMORY)
-        speed = backlog.speed or self.full_speed.get()
+        speed = backlog.speed or self.full_speed.mean
         wait = max(backlog.peak_age, backlog.peak_depth / speed if speed else 0)
         if wait >= prior.limit / 4:
             self.peaks.add(backlog.since, wait, prior, benign=benign and not backlog.helped)

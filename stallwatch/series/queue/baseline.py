@@ -99,4 +99,4 @@ class QueueBaseline(Struct, array_like=True, gc=False):
         baseline = self.kinds.get(kind)
         if baseline is None or baseline.service.n < ENOUGH_JOBS:
             return None
-        return max(1.5 * baseline.longest, 3 * baseline.service.get())
+        return max(1.5 * baseline.longest, 3 * baseline.service.mean)

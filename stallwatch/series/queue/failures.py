@@ -98,7 +98,7 @@ class Failures(Struct, array_like=True, gc=False):
     ) -> float:
         usual = UNKNOWN_USUAL if usual is None else min(max(usual, counting.least_usual), 0.99)
         usual = min(usual, (policy.failure_share or 2) / 2)
-        clump = max(counting.least_clump, self.clump.get() if failing is self.overall else 1)
+        clump = max(counting.least_clump, self.clump.mean if failing is self.overall else 1)
         surprise = share_surprise(failing.excursion.seen, failing.excursion.exposure, usual, clump)
         return surprise if failing.share > usual else -inf
 

@@ -120,7 +120,7 @@ class QueuePast(RingBuffer, gc=False):
             return max(whole, latest.rate("finished") or 0)
         if whole * span.seconds >= ENOUGH_FINISHES or self.backlogs.slowness(policy):
             return whole
-        return max(whole, self.backlogs.full_speed.get())
+        return max(whole, self.backlogs.full_speed.mean)
 
     def wait(self, frame: Frame, speed: float | None) -> float | None:
         """How long work that joined the queue at that frame's end has to wait."""

@@ -80,7 +80,7 @@ class QueueUpkeep(QueuePast, gc=False):
 
     def _follow_pause(self, frame: Frame, before: Frame | None, policy: Policy) -> None:
         pauses, held_before = self.pauses, self.pauses.held
-        ended = pauses.step(frame, before, self.held, self.baseline.throughput.get(), policy.pause)
+        ended = pauses.step(frame, before, self.held, self.baseline.throughput.mean, policy.pause)
         if ended and ended.since <= self.maintained_until:
             ended = None
         if ended and not self._is_one_long_job(held_before, frame.start - ended.since):
@@ -94,7 +94,7 @@ class QueueUpkeep(QueuePast, gc=False):
                 0 in (self.held, frame.workers),
                 frame.end - (pause.waiting_since or 0),
             )
-            is_sure = is_away or self.baseline.throughput.get() * seconds >= ENOUGH_FINISHES / 2
+            is_sure = is_away or self.baseline.throughput.mean * seconds >= ENOUGH_FINISHES / 2
             if is_sure and seconds + is_away * self.interval >= policy.pause / 2:
                 self.interrupted_until = frame.end  # even one that is too short to page
 
@@ -161,7 +161,7 @@ class QueueUpkeep(QueuePast, gc=False):
             self._follow_deaths(confirmed, confirmed.died, policy)
 
     def _follow_deaths(self, frame: Frame, died: float, policy: Policy) -> None:
-        usual = self.baseline.throughput.get() * frame.seconds
+        usual = self.baseline.throughput.mean * frame.seconds
         traffic = max(1, (frame.finished or 0) / usual) if usual >= 1 else 1
         self.dead_letters.add(frame.start, frame.end, died, traffic)
         self.dead_letters.close_if_over(frame.end, policy.pause, policy.false_pages, self.interval)

@@ -58,7 +58,7 @@ class SubjectEndpoints:
             Watched(
                 subject,
                 datetime.fromtimestamp(summary.at, UTC),
-                {name: value for name, value in summary.latest.items() if value is not None},
+                summary.latest.readings,
                 summary.symptoms,
                 summary.habits,
                 incidents.get(subject),

@@ -18,8 +18,8 @@ from stallwatch.series.queue.ring_buffer import COLUMNS
 from stallwatch.series.shape import Shape
 from stallwatch.series.track import GAPS_KEPT
 from stallwatch.shards.cohorts.numbers import Likeness
+from stallwatch.shards.entry import Entry
 from stallwatch.shards.routing import INTERLOCKED
-from stallwatch.shards.timers import Entry
 
 NEEDED = {Queue.ARRIVED, Queue.SUCCEEDED, Queue.WAITING}
 FOLLOWED = NEEDED | {Queue.STARTED, Queue.FAILED, Queue.EMPTY_POLLS, Queue.RUNNING}
@@ -41,7 +41,7 @@ def key_of(entry: Entry) -> Hashable:
     shape, policy = entry.shape, entry.policy
     if shape is None or not shape.plan(_is_plain) or policy.rules:
         return None
-    if entry.state.subject.system in INTERLOCKED:
+    if entry.subject.system in INTERLOCKED:
         return None
     limits = policy.pause, policy.objective, policy.retention, policy.failure_share
     return shape, entry.state.aligner.interval, limits

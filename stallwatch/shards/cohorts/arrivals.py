@@ -8,7 +8,7 @@ from stallwatch.series.queue.arrivals import DEEP, Arrivals
 from stallwatch.shards.cohorts.numbers import Mask, Numbers, update
 from stallwatch.shards.cohorts.step import Frames
 from stallwatch.shards.cohorts.transfer import queue_of
-from stallwatch.shards.timers import Entry
+from stallwatch.shards.entry import Entry
 
 
 class CohortArrivals:
@@ -49,3 +49,5 @@ class CohortArrivals:
         full = np.flatnonzero(self._is_full & is_calm)
         for place, rate in zip(full.tolist(), self._rates[full].tolist(), strict=True):
             queue_of(self._entries[place]).arrivals.season.blocks += (rate,)
+        for place in (*self._in_new_slot, *full.tolist()):
+            self._entries[place].pack()

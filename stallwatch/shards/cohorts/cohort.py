@@ -2,31 +2,40 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import compress
 
 import numpy as np
 
-from stallwatch.schemas.columns import Integers
+from stallwatch.schemas.columns import Floats, Integers
+from stallwatch.schemas.policy import DAY
 from stallwatch.schemas.records import Row
 from stallwatch.series.queue.observed import CHECK_IN
 from stallwatch.shards.cohorts import lesson, step, transfer
 from stallwatch.shards.cohorts.arrivals import CohortArrivals
 from stallwatch.shards.cohorts.numbers import Likeness, Numbers
-from stallwatch.shards.timers import Entry
+from stallwatch.shards.cohorts.past import Past
+from stallwatch.shards.entry import Entry
+
+RESTORED_AT_ONCE = 256  # whose states then take all their memory
 
 
 class Cohort:
     """A member's state is out of date until it is shown or removed."""
 
-    def __init__(self, likeness: Likeness) -> None:
+    def __init__(self, likeness: Likeness, now: float) -> None:
         self.likeness, self.places = likeness, dict[Entry, int]()
-        self._numbers, self._free = self._room_for(0), list[int]()
+        self._numbers, self._free = Numbers(likeness, np.empty((likeness.height, 0))), list[int]()
+        self._past = Past(likeness.columns, likeness.most_frames, now // DAY * DAY)
         self._last_step = 0.0, 0
 
-    def _room_for(self, queues: int) -> Numbers:
-        likeness = self.likeness
-        past = np.empty((queues, likeness.most_frames, len(likeness.columns)))
-        return Numbers(likeness, np.empty((likeness.height, queues)), past)
+    def _make_room(self, queues: int) -> None:
+        size = self._numbers.table.shape[1]
+        if (lacking := queues - len(self._free)) > 0:
+            more = max(lacking, size // 32)
+            self._numbers = Numbers(self.likeness, np.pad(self._numbers.table, ((0, 0), (0, more))))
+            self._past.grow(more)
+            self._free += range(size + more - 1, size - 1, -1)
 
     def _places(self, entries: list[Entry]) -> Integers:
         return np.fromiter(map(self.places.__getitem__, entries), np.int64, len(entries))
@@ -37,14 +46,11 @@ class Cohort:
 
     def add(self, entries: list[Entry]) -> list[Entry]:
         """Returns those whose frames fit the arrays."""
-        numbers, fit = transfer.taken_from(entries, self.likeness)
-        entries, old, size = [*compress(entries, fit)], self._numbers, len(self._numbers.past)
-        if (lacking := len(entries) - len(self._free)) > 0:
-            self._numbers = self._room_for(size + max(lacking, size // 8))
-            self._numbers[np.arange(size)] = old
-            self._free += range(size, len(self._numbers.past))
-        self.places |= {entry: self._free.pop() for entry in entries}
-        self._numbers[self._places(entries)] = numbers[fit]
+        numbers, frames, fit = transfer.taken_from(entries, self.likeness)
+        self._make_room(len(entries := [*compress(entries, fit)]))
+        places = np.array([self._free.pop() for _ in entries], np.int64)
+        self._numbers[places], self._past[places] = numbers[np.flatnonzero(fit)], frames[fit]
+        self.places |= zip(entries, places.tolist(), strict=True)
         for entry in entries:
             transfer.drop_frames(entry)
         return entries
@@ -55,7 +61,8 @@ class Cohort:
 
     def _restore(self, entries: list[Entry], whole: bool) -> None:
         if entries:
-            transfer.restore(entries, numbers := self._numbers[self._places(entries)])
+            places = self._places(entries)
+            transfer.restore(entries, numbers := self._numbers[places], self._past[places])
             if whole:
                 transfer.restore_tracks(entries, numbers)
 
@@ -66,6 +73,12 @@ class Cohort:
         yield
         for entry in filter(self.places.__contains__, entries):
             transfer.drop_frames(entry)
+
+    def encoded(self) -> Iterator[tuple[Entry, bytes]]:
+        members = [*self.places]
+        for first in range(0, len(members), RESTORED_AT_ONCE):
+            with self.restored(some := members[first : first + RESTORED_AT_ONCE], whole=True):
+                yield from [(entry, entry.encoded()) for entry in some]
 
     def heard(self, entry: Entry) -> float:
         return float(self._numbers.heard[self.places[entry]])
@@ -79,14 +92,27 @@ class Cohort:
         raw = np.frombuffer(b"".join([row.packed for row in rows]))
         with np.errstate(all="ignore"):  # what is unknown, or not calm, becomes NaN
             waited = numbers.waiting.copy()
-            frame, is_calm = step.absorb(numbers, ends, raw.reshape(len(rows), -1).T, now)
+            raw = raw.reshape(len(rows), -1).T
+            frame, is_calm = step.absorb(numbers, ends, raw, now, partial(self._since, places))
             arrivals = CohortArrivals(numbers, frame, entries)
             is_calm &= arrivals.are_as_due & step.follow_batches(numbers, frame, waited)
-            is_calm &= lesson.learn(numbers)
+            # These lie beyond the frames that count, until the numbers are kept too.
+            fields = np.array([getattr(frame, name) for name in self.likeness.columns]).T
+            self._past[places[is_calm], numbers.frames[is_calm].astype(int) - 1] = fields[is_calm]
+            if len(due := np.flatnonzero(lesson.is_due(numbers) & is_calm)):
+                learning, frames = numbers[due], self._past[places[due]]
+                is_calm[due] = is_usual = lesson.learn(learning, frames)
+                numbers[due], self._past[places[due[is_usual]]] = learning, frames[is_usual]
         arrivals.commit(is_calm)
-        self._numbers[places[is_calm]] = numbers if is_calm.all() else numbers[is_calm]
+        calm = np.flatnonzero(is_calm)
+        self._numbers[places[calm]] = numbers if len(calm) == len(places) else numbers[calm]
         self._last_step = now, int(is_calm.sum())
         return is_calm.tolist(), (now >= numbers.reported + CHECK_IN).tolist()
+
+    def _since(self, places: Integers, edges: Floats) -> Floats:
+        """The start of each queue's first frame that ends after its edge."""
+        first = (self._past.field("end", places) > edges[:, None]).argmax(1)
+        return self._past.field("start", places, first)
 
     def note_reported(self, entries: list[Entry], now: float) -> None:
         self._numbers.reported[self._places(entries)] = now

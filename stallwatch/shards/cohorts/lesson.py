@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stallwatch.schemas.columns import Floats
+from stallwatch.schemas.columns import Floats, Integers
 from stallwatch.schemas.policy import DAY, HOUR
 from stallwatch.series.aligner import FURTHEST_BEHIND
 from stallwatch.series.queue import failures
@@ -16,22 +16,35 @@ from stallwatch.series.queue.baseline import (
 from stallwatch.series.queue.history import LESSON, SETTLING
 from stallwatch.shards.cohorts.numbers import Mask, Numbers, update
 
+Fields = dict[str, Floats]  # of frames, each by queue and frame
 
-def learn(n: Numbers) -> Mask:
-    """Returns for which queues the lesson, if one was due, held nothing but the usual."""
+
+def is_due(n: Numbers) -> Mask:
+    """Asked at the end of every step, which also ends a review."""
     n.is_reviewed[:] = 0
-    known_for, is_calm = n.end - n.first_seen, np.ones(len(n.end), bool)
-    settled = n.end - np.where(known_for > 3 * SETTLING, SETTLING, known_for / 3)
-    is_due = settled - n.learned_until >= np.where(known_for > 8 * LESSON, LESSON, known_for / 8)
-    if not is_due.any():
-        return is_calm
-    starts, ends = n.of_frames["start"], n.of_frames["end"]
-    fresh = (ends > n.learned_until[:, None]) & (ends <= settled[:, None]) & (ends > starts)
-    if len(due := np.flatnonzero(is_due & fresh.any(1))):
-        learning = n[due]
-        is_calm[due] = _learn_from(learning, fresh[due])
-        _compress(learning)
+    known_for = n.end - n.first_seen
+    return _settled(n) - n.learned_until >= np.where(known_for > 8 * LESSON, LESSON, known_for / 8)
+
+
+def _settled(n: Numbers) -> Floats:
+    known_for = n.end - n.first_seen
+    return n.end - np.where(known_for > 3 * SETTLING, SETTLING, known_for / 3)
+
+
+def learn(n: Numbers, frames: Floats) -> Mask:
+    """Returns for which queues the lesson held nothing but the usual. It drops old frames."""
+    fields = dict(zip(n.likeness.columns, np.moveaxis(frames, 2, 0), strict=True))
+    starts, ends, is_calm = fields["start"], fields["end"], np.ones(len(frames), bool)
+    fresh = (ends > n.learned_until[:, None]) & (ends <= _settled(n)[:, None]) & (ends > starts)
+    if len(due := np.flatnonzero(fresh.any(1))):
+        learning, used = n[due], np.flatnonzero(fresh.any(0))
+        fields = {name: field[:, used][due] for name, field in fields.items()}
+        is_calm[due] = _learn_from(learning, _Span(fields, fresh[:, used][due]))
+        forgotten = _compress(learning, ends[due])
         n[due] = learning
+        for count in set(forgotten.tolist()) - {0}:
+            same = due[forgotten == count]
+            frames[same, :-count], frames[same, -count:] = frames[same, count:], np.inf
     return is_calm
 
 
@@ -50,17 +63,15 @@ def too_many(n: Numbers) -> Floats | float:
 class _Span:
     """Span, of each queue's chosen frames."""
 
-    def __init__(self, n: Numbers, chosen: Mask) -> None:
-        used = chosen.any(0)
-        self._chosen = chosen[:, used]
-        self._fields = {name: field[:, used] for name, field in n.of_frames.items()}
+    def __init__(self, fields: Fields, chosen: Mask) -> None:
+        self._fields, self._chosen = fields, chosen
         starts, ends = self._fields["start"], self._fields["end"]
         self._lengths = ends - starts
         self.start = starts.min(1, where=self._chosen, initial=np.inf)
         self.end = ends.max(1, where=self._chosen, initial=-np.inf)
 
     def _field(self, name: str) -> tuple[Floats, Mask]:
-        field = self._fields.get(name, np.nan * self._lengths)
+        field = self._fields[name] if name in self._fields else np.nan * self._lengths
         return field, self._chosen & ~np.isnan(field)
 
     def total(self, event: str) -> Floats:
@@ -84,9 +95,9 @@ def _sum(values: Floats, where: Mask) -> Floats:
     return np.where(where, values, 0).cumsum(1)[:, -1]
 
 
-def _learn_from(n: Numbers, fresh: Mask) -> Mask:
+def _learn_from(n: Numbers, span: _Span) -> Mask:
     """QueueHistory._learn_from, Failures.learn and QueueBaseline.learn."""
-    span, usual, limit = _Span(n, fresh), usual_failure(n), too_many(n)
+    usual, limit = usual_failure(n), too_many(n)
     seconds, finished, failed = span.end - span.start, span.total("finished"), span.total("failed")
     running, throughput = span.mean("running"), span.rate("finished")
     variance = finished * np.maximum(usual * (1 - usual), failures.BY_JOB.least_usual)
@@ -118,14 +129,10 @@ def _learn(running_mean: Floats, value: Floats, weight: Floats, memory: Floats |
     update(mean, counts, mean + weight / past * (value - mean))
 
 
-def _compress(n: Numbers) -> None:
-    """QueueUpkeep.compress_the_past."""
-    ends, places = n.of_frames["end"], np.arange(n.likeness.most_frames)
+def _compress(n: Numbers, ends: Floats) -> Integers:
+    """QueueUpkeep.compress_the_past. Returns how many frames each forgets."""
     reach = np.maximum(np.maximum(2 * n.window, FURTHEST_BEHIND), 4 * np.nan_to_num(n.service))
     compressed = np.maximum(n.compressed, (ends <= (n.end - n.window)[:, None]).sum(1))
-    forgotten = (ends <= (n.end - reach)[:, None]).sum(1)
+    forgotten: Integers = (ends <= (n.end - reach)[:, None]).sum(1)
     n.compressed[:], n.frames[:] = compressed - forgotten, n.frames - forgotten
-    if forgotten.any():
-        sources = np.minimum(places + forgotten[:, None], places[-1])
-        n.past[:] = n.past[np.arange(len(ends))[:, None], sources]
-        n.past[places >= n.frames[:, None]] = np.inf
+    return forgotten

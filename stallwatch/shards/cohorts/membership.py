@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
 from itertools import compress
 
 from stallwatch.detectors.evaluate import needs_calm_steps
 from stallwatch.schemas.records import ALL_QUEUES, Row, Subject
 from stallwatch.shards.cohorts import admission
 from stallwatch.shards.cohorts.cohort import Cohort
+from stallwatch.shards.entry import Entry
 from stallwatch.shards.routing import Rows
-from stallwatch.shards.timers import Entry
 
 FEWEST = 24  # in one tick, below which the calls to NumPy cost more than they save
 SHORT_STAY = 5  # steps, which do not pay for entering and leaving
@@ -30,7 +29,7 @@ class Cohorts:
 
     def heard(self, entry: Entry) -> float | None:
         """None unless it is a member."""
-        member = self._members.get(entry.state.subject)
+        member = self._members.get(entry.subject)
         return member[1].heard(entry) if member else None
 
     def admit(self, entries: Iterable[Entry], now: float) -> None:
@@ -43,23 +42,23 @@ class Cohorts:
                 if entry.may_join_at <= now and (key := admission.key_of(entry)):
                     alike[key].append(entry)
             except Exception as error:
-                self._excuse(entry.state.subject, error)
+                self._excuse(entry.subject, error)
         for key, own in alike.items():
             try:
                 self._admit_alike(key, own, now)
             except Exception as error:
-                self._excuse(own[0].state.subject, error)
+                self._excuse(own[0].subject, error)
 
     def _admit_alike(self, key: Hashable, entries: list[Entry], now: float) -> None:
         cohort = self._cohorts.get(key)
         lacking = FEWEST - (cohort.stepped_at(now) if cohort else 0)
         calm = [e for e in entries if len(entries) >= lacking and admission.is_calm(e, now)]
         if calm and len(calm) >= lacking:
-            cohort = cohort or Cohort(admission.likeness_of(calm[0]))
+            cohort = cohort or Cohort(admission.likeness_of(calm[0]), now)
             for entry in calm:
                 entry.joined_at = now
                 entry.may_join_at = now + REJOIN_AFTER * cohort.likeness.interval
-            self._members |= {e.state.subject: (e, cohort) for e in cohort.add(calm)}
+            self._members |= {e.subject: (e, cohort) for e in cohort.add(calm)}
             if cohort.places:
                 self._cohorts[key] = cohort
 
@@ -89,7 +88,7 @@ class Cohorts:
             try:
                 is_calm, is_due = cohort.step(entries, rows, now)
             except Exception as error:  # nothing is changed until all is worked out
-                self._excuse(entries[0].state.subject, error)
+                self._excuse(entries[0].subject, error)
                 continue
             entries, rows = [*compress(entries, is_calm)], [*compress(rows, is_calm)]
             for row in rows:
@@ -118,9 +117,5 @@ class Cohorts:
                     rows.append(own[0])
         return {each: own for each, own in stepping.items() if 2 * len(own[0]) >= FEWEST}
 
-    @contextmanager
-    def all_restored(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            for cohort in self._cohorts.values():
-                stack.enter_context(cohort.restored([*cohort.places], whole=True))
-            yield
+    def encoded(self) -> dict[Entry, bytes]:
+        return dict(each for cohort in self._cohorts.values() for each in cohort.encoded())

@@ -1,13 +1,11 @@
 """What changes in a calm step, as arrays with a place for each queue. NaN stands for None."""
 
-from functools import cached_property
 from math import ceil
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stallwatch.schemas.columns import Floats
+from stallwatch.schemas.columns import Floats, Integers
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Form
 from stallwatch.series.aligner import FURTHEST_BEHIND
@@ -98,26 +96,20 @@ class Likeness:
 class Numbers:
     """Some queues' numbers, by name. Each is a view of `table`, and is changed in place."""
 
-    def __init__(self, likeness: Likeness, table: Floats, past: Floats) -> None:
-        """`past` has each queue's frames, oldest first, and then places that never end."""
-        self.likeness, self.table, self.past = likeness, table, past
+    def __init__(self, likeness: Likeness, table: Floats) -> None:
+        self.likeness, self.table = likeness, table
 
     def __getattr__(self, name: str) -> Floats:
         line: Floats = self.table[self.likeness.lines[name]]
         vars(self)[name] = line
         return line
 
-    def __getitem__(self, chosen: NDArray[Any]) -> "Numbers":
+    def __getitem__(self, chosen: Integers) -> "Numbers":
         """A copy."""
-        return Numbers(self.likeness, self.table[:, chosen], self.past[chosen])
+        return Numbers(self.likeness, self.table.take(chosen, 1))
 
-    def __setitem__(self, chosen: NDArray[Any], part: "Numbers") -> None:
-        self.table[:, chosen], self.past[chosen] = part.table, part.past
-
-    @cached_property
-    def of_frames(self) -> dict[str, Floats]:
-        """Views of `past`, by the frames' fields."""
-        return dict(zip(self.likeness.columns, np.moveaxis(self.past, 2, 0), strict=True))
+    def __setitem__(self, chosen: Integers, part: "Numbers") -> None:
+        self.table[:, chosen] = part.table
 
 
 def update(line: Floats, where: Mask, values: Floats | float) -> None:

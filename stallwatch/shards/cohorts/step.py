@@ -4,6 +4,7 @@ Each changes the numbers as a calm step would, and returns for which queues it w
 numbers of the others are thrown away.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,11 @@ from stallwatch.shards.cohorts.lesson import too_many
 from stallwatch.shards.cohorts.numbers import Mask, Numbers, update
 
 Frames = Any  # a Frame whose fields are arrays
+Since = Callable[[Floats], Floats]
+"""The start of the first earlier frame that ends after each time, or else infinity."""
 
 
-def absorb(n: Numbers, ends: Floats, raw: Floats, now: float) -> tuple[Frames, Mask]:
+def absorb(n: Numbers, ends: Floats, raw: Floats, now: float, since: Since) -> tuple[Frames, Mask]:
     """`raw` has a line for each series. Arrivals, batches and lessons are yet to follow."""
     start = n.end.copy()
     values, is_calm = _align(n, ends, raw, now)
@@ -44,7 +47,7 @@ def absorb(n: Numbers, ends: Floats, raw: Floats, now: float) -> tuple[Frames, M
         is_calm &= frame.age < min(n.likeness.interval, gauges.REFRESH)
     is_calm &= _is_live(n, values, frame) & _check_depth(n, frame)
     _complete(n, frame)
-    is_calm &= _append(n, frame) & _flow(n, frame)
+    is_calm &= _append(n, frame, since) & _flow(n, frame)
     return frame, is_calm & _is_unsuspicious(n, frame)
 
 
@@ -120,12 +123,10 @@ def _complete(n: Numbers, frame: Frames) -> None:
     frame.moved = frame.finished > 0
 
 
-def _append(n: Numbers, frame: Frames) -> Mask:
+def _append(n: Numbers, frame: Frames, since: Since) -> Mask:
     """QueueUpkeep.append, for a queue that stays prompt."""
-    likeness, policy, queues = n.likeness, n.likeness.policy, np.arange(len(frame.end))
+    likeness, policy = n.likeness, n.likeness.policy
     has_room = (n.frames < likeness.most_frames) & (n.frames - n.compressed < MOST_FRAMES)
-    fields = np.array([getattr(frame, name) for name in likeness.columns])
-    n.past[queues, np.minimum(n.frames, likeness.most_frames - 1).astype(int)] = fields.T
     n.frames[:] += 1
     n.backlogged_since[:] = np.where(
         frame.waiting, np.fmin(n.backlogged_since, frame.start), np.nan
@@ -134,8 +135,8 @@ def _append(n: Numbers, frame: Frames) -> Mask:
     n.window[:] = np.maximum(
         max(policy.pause, 2 * likeness.interval), 3 * np.minimum(service, HOUR)
     )
-    first = (n.of_frames["end"] > (frame.end - n.window)[:, None]).argmax(1)
-    wait = frame.waiting * (frame.end - n.of_frames["start"][queues, first]) / frame.finished
+    first = np.minimum(since(frame.end - n.window), frame.start)
+    wait = frame.waiting * (frame.end - first) / frame.finished
     objective = policy.objective or np.maximum(service, DEFAULT_OBJECTIVE)
     short = np.minimum(objective, (policy.retention or np.inf) / 2) / 10
     is_prompt: Mask = (frame.waiting == 0) | ((wait > 0) & (wait < short))

@@ -6,13 +6,14 @@ from operator import attrgetter, itemgetter
 
 import numpy as np
 
+from stallwatch.schemas.columns import Floats
 from stallwatch.series.queue.observed import ObservedQueue
 from stallwatch.series.queue.ring_buffer import COLUMNS, NO_FRAME, frames_in, row_of
 from stallwatch.series.track import CHANGES_KEPT
 from stallwatch.shards.cohorts.numbers import MEANS, PATHS, Likeness, Mask, Numbers
-from stallwatch.shards.timers import Entry
+from stallwatch.shards.entry import Entry
 
-_MEAN_PATHS = [f"{path}.{part}" for path in MEANS.values() for part in ("n", "_mean")]
+_MEAN_PATHS = [f"{path}.{part}" for path in MEANS.values() for part in ("n", "mean")]
 _COPIES = {
     "aligner.heard": "heard",
     "aligner.newest": "end",
@@ -37,8 +38,8 @@ def queue_of(entry: Entry) -> ObservedQueue:
     return queue
 
 
-def taken_from(entries: list[Entry], likeness: Likeness) -> tuple[Numbers, Mask]:
-    """With which of them fit: those that have few enough frames, and no other fields in them."""
+def taken_from(entries: list[Entry], likeness: Likeness) -> tuple[Numbers, Floats, Mask]:
+    """With their frames, and which fit: those that have few enough, and no other fields in them."""
     past, table = np.full((len(entries), likeness.most_frames, len(COLUMNS)), inf), []
     for entry, frames in zip(entries, past, strict=True):
         queue, (track,), liveness = (
@@ -59,12 +60,13 @@ def taken_from(entries: list[Entry], likeness: Likeness) -> tuple[Numbers, Mask]
             line += ([nan] * CHANGES_KEPT + (track.changes or [])[place])[-CHANGES_KEPT:]
         count = len(rows) // len(COLUMNS)
         table.append([*line, len(track.gaps), track.steady_gap, count, count - len(queue.recent)])
-    numbers = Numbers(likeness, np.array(table, float).T, past[:, :, likeness.in_row])
+    numbers = Numbers(likeness, np.array(table, float).T)
     has_others = np.isfinite(np.delete(past, likeness.in_row, 2)).any((1, 2))
-    return numbers, (numbers.frames < likeness.most_frames) & ~has_others
+    fit = (numbers.frames < likeness.most_frames) & ~has_others
+    return numbers, past[:, :, likeness.in_row], fit
 
 
-def restore(entries: list[Entry], numbers: Numbers) -> None:
+def restore(entries: list[Entry], numbers: Numbers, kept: Floats) -> None:
     """All that a report or an observer reads."""
     likeness = numbers.likeness
     lines = numbers.table[: len(PATHS) + len(_MEAN_PATHS)].tolist()
@@ -77,7 +79,7 @@ def restore(entries: list[Entry], numbers: Numbers) -> None:
     for entry, values in zip(entries, zip(*lines, strict=True), strict=True):
         deque(map(setattr, _of_each(_owners(entry)), _NAMES, values), 0)
     past = np.full((len(entries), likeness.most_frames, len(COLUMNS)), nan)
-    past[:, :, likeness.in_row] = numbers.past
+    past[:, :, likeness.in_row] = kept
     counts = (line.astype(int).tolist() for line in (numbers.compressed, numbers.frames))
     for entry, frames, compressed, count in zip(entries, past, *counts, strict=True):
         queue = queue_of(entry)
@@ -106,3 +108,4 @@ def drop_frames(entry: Entry) -> None:
     """They are most of its memory, and the arrays have them."""
     queue = queue_of(entry)
     queue.rows, queue.recent, queue.now = b"", [], NO_FRAME
+    entry.pack()
