@@ -82,9 +82,11 @@ def week(path: Path) -> None:
             copies[subject] = [
                 replace(subject, name=f"q{n}-{subject.name}") for n in range(1, COPIES)
             ]
-        counts = [(name, v) for name, v in summary.latest.readings.items() if v and name in COUNTS]
+        counts = [
+            (name, v) for name, v in summary.latest.unpacked().items() if v and name in COUNTS
+        ]
         for n, copy in enumerate(copies[subject], 2):
-            scaled = summary.latest.readings | {name: value * n // 7 for name, value in counts}
+            scaled = summary.latest.unpacked() | {name: value * n // 7 for name, value in counts}
             recorder.traces.add(copy, summary.at - 2 * MINUTE, summary.at, scaled)
         if subject.name == "queue-0" and summary.at - START in (DAY, 7 * DAY - MINUTE):
             print(f"Peak memory after day {round((summary.at - START) / DAY)}: {peak_mb()} MB")

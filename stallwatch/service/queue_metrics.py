@@ -51,7 +51,7 @@ def queue_metrics(
         if incident := incidents.get(queue):
             causes.add_metric((*labels, incident.cause, incident.severity), 1)
         summary = current.get(queue)
-        numbers = (summary.latest + summary.sizing).readings if summary else {}
+        numbers = summary.latest.unpacked() | summary.sizing.unpacked() if summary else {}
         for reading, gauge in gauges.items():
             if (value := numbers.get(reading)) is not None:
                 gauge.add_metric(labels, value)

@@ -4,6 +4,8 @@ from math import inf
 
 from backports import zstd
 
+from stallwatch.schemas.findings import Report
+from stallwatch.schemas.packed import Packed
 from stallwatch.schemas.records import Subject
 from stallwatch.shards import snapshot
 from stallwatch.shards.subject_state import Context, SubjectState
@@ -49,6 +51,13 @@ class Entry(Context, eq=False, kw_only=True):
         """Nobody may still hold the state. One in trouble is soon needed again."""
         if self.packer and not isinstance(kept := self.kept, bytes) and not kept.findings:
             self.kept = self.packer.pack(kept)
+
+    def conclude(self, now: float) -> Report | None:
+        """The correlator keeps each subject's latest report, so a calm one is packed too."""
+        report = self.state.conclude(now, self)
+        if report and self.packer and report.well and not report.findings:
+            report.kept_vitals = Packed.of(report.vitals)
+        return report
 
     def encoded(self) -> bytes:
         """As it is saved."""

@@ -146,7 +146,7 @@ class Shard:
                 state.at = state.aligner.cut
                 if is_wanted and entry.on_step:
                     entry.on_step(state, entry.policy)
-                reports += filter(None, [state.conclude(now, entry)])
+                reports += filter(None, [entry.conclude(now)])
             except Exception as error:
                 self._cohorts.release([state.subject])
                 self._start_anew(state.subject, error, now, {})
@@ -169,7 +169,7 @@ class Shard:
 
     def _conclude(self, entry: Entry, now: float, reports: list[Report]) -> None:
         state = entry.state
-        report = state.conclude(now, entry)
+        report = entry.conclude(now)
         if state.rivals and (sides := state.rivals.sides()):
             reports += self._split(entry, sides, now)
             return

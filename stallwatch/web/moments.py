@@ -5,9 +5,9 @@ from math import frexp
 
 from msgspec import Struct
 
+from stallwatch.schemas.packed import Packed
 from stallwatch.schemas.policy import WEEK
 from stallwatch.web.episodes import Episodes, Judgement
-from stallwatch.web.known import Known
 from stallwatch.web.summary import SubjectSummary
 
 MOST_MOMENTS = 100_000  # over all subjects
@@ -17,22 +17,30 @@ DOUBLINGS = 12  # of a step's length, in a week
 Series = dict[str, list[tuple[float, float | None]]]
 
 
+def most_moments(subjects: int) -> int:
+    """That each of so many keeps."""
+    return max(2, min(MOST_OF_ONE, MOST_MOMENTS // subjects))
+
+
 class Moment(Struct, gc=False):
     """One step, as the detectors judged it."""
 
     at: float
-    known: Known
+    known: Packed
     habits: str
     judgement: Judgement
     after_gap: bool = False
 
     @classmethod
     def of(cls, summary: SubjectSummary) -> "Moment":
-        return cls(summary.at, summary.latest + summary.parts, summary.habits, summary.judgement)
+        known = summary.latest
+        if summary.parts.names:
+            known = Packed.of(known.unpacked() | summary.parts.unpacked())
+        return cls(summary.at, known, summary.habits, summary.judgement)
 
     @property
     def readings(self) -> dict[str, float]:
-        return self.known.readings
+        return self.known.unpacked()
 
     @property
     def interest(self) -> tuple[bool, float]:
@@ -56,7 +64,7 @@ class Moments:
             moment.after_gap = summary.resumed > last.at
             moment.habits = last.habits if moment.habits == last.habits else moment.habits
         kept.append(moment)
-        if len(kept) > (most := max(2, min(MOST_OF_ONE, MOST_MOMENTS // subjects))):
+        if len(kept) > (most := most_moments(subjects)):
             self._kept = _thinned(kept, most)
 
     def as_of(self, at: float) -> Moment | None:

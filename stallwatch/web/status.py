@@ -8,6 +8,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from stallwatch.schemas.incident import Incident
+from stallwatch.schemas.packed import Packed
 from stallwatch.schemas.policy import DAY, HOUR, MINUTE, Policy
 from stallwatch.schemas.records import Action, Subject
 from stallwatch.series.aligner import FURTHEST_BEHIND
@@ -15,8 +16,7 @@ from stallwatch.series.queue.past import QueuePast
 from stallwatch.shards.subject_state import GONE, SubjectState
 from stallwatch.web.document import Messages, document, page_of, plain_message
 from stallwatch.web.explanation import Explanation, explanation
-from stallwatch.web.known import Known
-from stallwatch.web.moments import Moments, Series
+from stallwatch.web.moments import Moments, Series, most_moments
 from stallwatch.web.page import page
 from stallwatch.web.readings import of_kind
 from stallwatch.web.sizing import sizing
@@ -72,7 +72,7 @@ class Status:
         summary, latest = summarise(self._summaries, state, policy)
         summary.updated, summary.stepped, summary.parts = now, at, _parts(state, policy)
         if isinstance(queue := state.history, QueuePast) and queue.dead_letter_of is None:
-            summary.sizing = Known.of(sizing(queue, policy, latest["wait"]))
+            summary.sizing = Packed.of(sizing(queue, policy, latest["wait"]))
         self._remember(summary)
 
     def _is_due(self, summary: SubjectSummary, has_findings: bool, at: float, now: float) -> bool:
@@ -80,7 +80,8 @@ class Status:
         if has_findings != bool(summary.judgement.findings):
             return True
         if at < now - STALE:
-            return at >= summary.at + (OLDEST_NUMBERS if at > now - DAY else HOUR)
+            kept = DAY / most_moments(len(self._summaries))  # more a day would soon give way
+            return at >= summary.at + max(kept, OLDEST_NUMBERS if at > now - DAY else HOUR)
         if has_findings or at >= summary.at + OLDEST_NUMBERS:
             return True
         pause = len(self._summaries) // CALM_UPDATES_A_SECOND
@@ -155,7 +156,7 @@ class Status:
         for subject, plain in zip(subjects, data["subjects"], strict=True):
             summary, is_cut_off = summaries.get(subject), subject in unreachable
             plain["state"] = _state(summary, latest.get(subject), is_cut_off, now)
-            plain |= {"now": summary.latest.readings, "cutOff": is_cut_off} if summary else {}
+            plain |= {"now": summary.latest.unpacked(), "cutOff": is_cut_off} if summary else {}
         health = [{"name": name, "problem": problem} for name, problem in sources.items()]
         data |= {"first": now, "last": now, "live": {"sources": health, "warning": warning}}
         return page("stallwatch status", data, present)
@@ -175,14 +176,16 @@ class RemoteStatus(Status):
         return msgpack.encode(outgoing, enc_hook=float)
 
 
-def _parts(state: SubjectState, policy: Policy) -> Known:
+def _parts(state: SubjectState, policy: Policy) -> Packed:
     """Named as in `kind/Resize/failing`."""
     parts = {f"rule/{rule.metric}": readings for rule, readings in rule_readings(state, policy)}
     if isinstance(queue := state.history, QueuePast):
         blamed = (f.details.get(key) for f in state.findings for key in ("culprit", "slow_kind"))
         kinds = [kind for kind in blamed if isinstance(kind, str)] + list(queue.failures.kinds)
         parts |= {f"kind/{kind}": of_kind(queue, kind) for kind in kinds[:MOST_KINDS]}
-    return Known.of({f"{part}/{name}": n for part, own in parts.items() for name, n in own.items()})
+    return Packed.of(
+        {f"{part}/{name}": n for part, own in parts.items() for name, n in own.items()}
+    )
 
 
 def _state(

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from math import inf
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from stallwatch.detectors.evaluate import blind_spots, near_misses
+from stallwatch.schemas.packed import NOTHING, Packed
 from stallwatch.schemas.policy import Policy, Rule
 from stallwatch.schemas.records import ALL_QUEUES, Subject
 from stallwatch.schemas.vocabulary import Queue
@@ -18,7 +19,6 @@ from stallwatch.shards.rules import key_of
 from stallwatch.shards.subject_state import SubjectState
 from stallwatch.web.catalogue import charts
 from stallwatch.web.episodes import CALM, Judgement
-from stallwatch.web.known import Known
 from stallwatch.web.readings import Readings, readings
 
 LATE = 2.5  # intervals between two steps, beyond which a sample is missing and not merely late
@@ -36,15 +36,15 @@ class SubjectSummary(Struct):
     first: float
     at: float = -inf
     updated: float = 0  # the time on the wall, if that matters
-    latest: Known = field(default_factory=Known)
+    latest: Packed = NOTHING
     judgement: Judgement = CALM
     signals: frozenset[str] = frozenset()
     job_events: bool = False
     dead_letter_of: str | None = None
     habits: str = ""  # what has been learned of a queue, in a sentence
     # Only the running service fills these.
-    parts: Known = field(default_factory=Known)  # of its rules, and of the kinds of job in trouble
-    sizing: Known = field(default_factory=Known)
+    parts: Packed = NOTHING  # of its rules, and of the kinds of job in trouble
+    sizing: Packed = NOTHING
     stepped: float = -inf  # its latest step, which it may have been too busy to summarise
     resumed: float = -inf  # its latest step that came after a gap
 
@@ -71,7 +71,7 @@ class SubjectSummary(Struct):
                 self.signals |= {Queue.COMMITTED_OFFSET}  # worked out from the topics' offsets
         latest = readings(history, policy, self.signals)
         latest |= charts().own_readings(self.subject, history, policy)
-        self.latest = Known.of(latest)
+        self.latest = Packed.of(latest)
         return latest
 
     def silenced(self) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 from stallwatch.intake import ticks
@@ -23,7 +24,7 @@ def sample(ts, name="a"):
 
 def arrivals(stamps, now=T + DAY):
     partition = PartitionClock(grace=5)
-    found = [at for at, _ in partition.take([(stamp, None) for stamp in stamps], now)]
+    found, _ = partition.take(np.array(stamps, float), stamps, now)
     return [round(at - T) for at in found], partition
 
 
@@ -52,7 +53,7 @@ def test_a_jump_counts_once_the_next_records_confirm_it():
 
 def test_the_end_of_a_partition_confirms_a_jump_and_then_the_clock_trails_the_wall():
     _, partition = arrivals([T + n for n in range(5)] + [T + HOUR])
-    assert partition.at_end(T + DAY, T + DAY) == [(T + HOUR, None)]
+    assert partition.at_end(T + DAY, T + DAY)[0].tolist() == [T + HOUR]
     assert partition.clock == T + DAY - 5
 
 

@@ -5,12 +5,12 @@ from math import inf
 import pytest
 from msgspec.structs import replace
 
+from stallwatch.schemas.packed import Packed
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Subject
 from stallwatch.testing import EPOCH, MINUTE, incidents, job_events, simulate, sqs
 from stallwatch.web import moments
 from stallwatch.web.episodes import Judgement
-from stallwatch.web.known import Known
 from stallwatch.web.status import RemoteStatus, Status
 from stallwatch.web.summary import SubjectSummary
 from tests.scenarios import clusters
@@ -78,7 +78,7 @@ def test_lost_samples_are_a_gap_in_the_series():
 def test_memory_is_bounded_and_keeps_the_latest_steps_and_an_old_symptom(subjects, most):
     kept, calm = (
         moments.Moments(),
-        SubjectSummary(MAIL, Policy(), 0, latest=Known.of({"waiting": 1})),
+        SubjectSummary(MAIL, Policy(), 0, latest=Packed.of({"waiting": 1})),
     )
     for at in range(0, 3 * DAY, MINUTE):
         findings = (("a", "b"),) if at == DAY + MINUTE else ()

@@ -58,7 +58,7 @@ class SubjectEndpoints:
             Watched(
                 subject,
                 datetime.fromtimestamp(summary.at, UTC),
-                summary.latest.readings,
+                summary.latest.unpacked(),
                 summary.symptoms,
                 summary.habits,
                 incidents.get(subject),

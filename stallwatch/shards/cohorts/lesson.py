@@ -14,7 +14,7 @@ from stallwatch.series.queue.baseline import (
     RATE_MEMORY,
 )
 from stallwatch.series.queue.history import LESSON, SETTLING
-from stallwatch.shards.cohorts.numbers import Mask, Numbers, update
+from stallwatch.shards.cohorts.numbers import Mask, Numbers, or_zero, update
 
 Fields = dict[str, Floats]  # of frames, each by queue and frame
 
@@ -131,7 +131,7 @@ def _learn(running_mean: Floats, value: Floats, weight: Floats, memory: Floats |
 
 def _compress(n: Numbers, ends: Floats) -> Integers:
     """QueueUpkeep.compress_the_past. Returns how many frames each forgets."""
-    reach = np.maximum(np.maximum(2 * n.window, FURTHEST_BEHIND), 4 * np.nan_to_num(n.service))
+    reach = np.maximum(np.maximum(2 * n.window, FURTHEST_BEHIND), 4 * or_zero(n.service))
     compressed = np.maximum(n.compressed, (ends <= (n.end - n.window)[:, None]).sum(1))
     forgotten: Integers = (ends <= (n.end - reach)[:, None]).sum(1)
     n.compressed[:], n.frames[:] = compressed - forgotten, n.frames - forgotten

@@ -114,3 +114,7 @@ class Numbers:
 
 def update(line: Floats, where: Mask, values: Floats | float) -> None:
     np.copyto(line, values, where=where)
+
+
+def or_zero(line: Floats) -> Floats:
+    return np.where(line == line, line, 0)

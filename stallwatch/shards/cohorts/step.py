@@ -28,7 +28,7 @@ from stallwatch.series.track import (
     MISSED_SAMPLES,
 )
 from stallwatch.shards.cohorts.lesson import too_many
-from stallwatch.shards.cohorts.numbers import Mask, Numbers, update
+from stallwatch.shards.cohorts.numbers import Mask, Numbers, or_zero, update
 
 Frames = Any  # a Frame whose fields are arrays
 Since = Callable[[Floats], Floats]
@@ -131,7 +131,7 @@ def _append(n: Numbers, frame: Frames, since: Since) -> Mask:
     n.backlogged_since[:] = np.where(
         frame.waiting, np.fmin(n.backlogged_since, frame.start), np.nan
     )
-    service = np.nan_to_num(n.service)
+    service = or_zero(n.service)
     n.window[:] = np.maximum(
         max(policy.pause, 2 * likeness.interval), 3 * np.minimum(service, HOUR)
     )
@@ -147,7 +147,7 @@ def _flow(n: Numbers, frame: Frames) -> Mask:
     """Pauses.step and note_flow."""
     if frame.running is not None:
         n.running[:] = frame.running
-    pending, due = frame.waiting + np.nan_to_num(n.running), n.usual_throughput[1]
+    pending, due = frame.waiting + or_zero(n.running), n.usual_throughput[1]
     is_brisk = (frame.finished > 2 * TRICKLE * pending) | (
         frame.finished > TRICKLE * due * frame.seconds
     )

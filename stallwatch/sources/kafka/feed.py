@@ -4,18 +4,18 @@ import logging
 import math
 import time
 from collections import defaultdict, deque
-from itertools import groupby
+from itertools import compress, count, groupby
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
 
 from stallwatch.formats.decoder import Decoder
 from stallwatch.formats.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE
 from stallwatch.io.kafka.reading import MESSAGES_A_READ, EndOffsets
 from stallwatch.io.kafka.topic import Topic
-from stallwatch.schemas.columns import Columns
+from stallwatch.schemas.columns import Columns, Floats
 from stallwatch.schemas.records import Batch, Record
 from stallwatch.schemas.settings import Time
 from stallwatch.sources.kafka.end_offsets import EndOffsetPoller
@@ -32,10 +32,11 @@ Position = tuple[str | None, list[tuple[int, int, float | None]]]
 Arrival = tuple[float, Any]  # a message, and when it counts as having come
 
 
-def stamp_of(message: Any) -> float:
+def stamps_of(messages: list[Any]) -> Floats:
     """A message without a timestamp is treated as one from the future: it moves no clock."""
-    milliseconds: int = message.timestamp()[1]
-    return milliseconds / 1000 if milliseconds >= 0 else math.inf
+    stamps = map(itemgetter(1), map(Message.timestamp, messages))
+    milliseconds = np.fromiter(stamps, np.int64, len(messages))
+    return np.where(milliseconds >= 0, milliseconds / 1000, math.inf)
 
 
 def decoded(message: Any, decoder: Decoder, now: float) -> list[Record]:
@@ -48,11 +49,12 @@ def decoded(message: Any, decoder: Decoder, now: float) -> list[Record]:
     return decoder.message(value, place, now, (message.key() or b"").decode(errors="replace"))
 
 
-def split_bulk(arrivals: list[Arrival], decoder: Decoder) -> tuple[list[Columns], list[Arrival]]:
+def split_bulk(
+    arrived: Floats, messages: list[Any], decoder: Decoder
+) -> tuple[list[Columns], list[Arrival]]:
     """What can be read so, and the rest."""
-    values = [message.value() or b"" for _, message in arrivals]
-    columns, left = decoder.columns(values, np.array([at for at, _ in arrivals]))
-    return columns, [arrivals[place] for place in left]
+    columns, left = decoder.columns([each.value() or b"" for each in messages], arrived)
+    return columns, [(arrived.item(place), messages[place]) for place in left]
 
 
 def all_decoded(arrivals: list[Arrival], decoder: Decoder) -> list[Record]:
@@ -104,15 +106,15 @@ class KafkaFeed:
         messages: list[Any] = (
             self._consumer.consume(MESSAGES_A_READ, 0) if self._end_offsets else []
         )
-        by_partition = defaultdict[int, list[Any]](list)
-        for message in messages:
-            by_partition[message.partition()].append(message)
+        by_partition = defaultdict[Any, list[Any]](list)
+        for number, run in groupby(messages, Message.partition):
+            by_partition[number] += run
         for number, own in by_partition.items():
             if number in self._partitions:
                 self._take(number, own, now)
         for partition in self._partitions.values():
             if partition.target and partition.offset >= partition.target[0]:
-                self._decode(partition, partition.at_end(partition.target[1], now))
+                self._decode(partition, *partition.at_end(partition.target[1], now))
                 partition.target = partition.error = None
         self.clock = max(self.clock, min(each.clock for each in self._partitions.values()))
         self._apply_backpressure()
@@ -121,7 +123,7 @@ class KafkaFeed:
 
     def _take(self, number: int, messages: list[Any], now: float) -> None:
         first = 0
-        for place in [place for place, message in enumerate(messages) if message.error()]:
+        for place in compress(count(), map(Message.error, messages)):
             self._take_records(self._partitions[number], messages[first:place], now)
             self._on_event(self._partitions[number], messages[place], messages[place].error())
             first = place + 1
@@ -133,18 +135,15 @@ class KafkaFeed:
         if partition.lost_from is not None:
             self._report_gap(partition, messages[0])
         partition.offset, partition.error = messages[-1].offset() + 1, None
-        stamped = zip(map(stamp_of, messages), messages, strict=True)
-        self._decode(partition, partition.take(stamped, now))
+        self._decode(partition, *partition.take(stamps_of(messages), messages, now))
 
-    def _decode(self, partition: _Partition, arrivals: list[Arrival]) -> None:
-        columns, rest = split_bulk(arrivals, self._decoder)
-        if len(rest) < len(arrivals):  # even with no columns, so that it does not seem idle
-            self._batches.append(Batch([], max(arrivals, key=itemgetter(0))[0], columns))
+    def _decode(self, partition: _Partition, arrived: Floats, messages: list[Any]) -> None:
+        columns, rest = split_bulk(arrived, messages, self._decoder)
+        if len(rest) < len(messages):  # even with no columns, so that it does not seem idle
+            self._batches.append(Batch([], float(arrived.max()), columns))
             partition.records += self._batches[-1].size
-        tick, first = self._timing.tick, 0
-        for _, same_tick in groupby([math.ceil(arrived / tick) for arrived, _ in rest]):
-            group = rest[first : first + len(list(same_tick))]
-            records, first = all_decoded(group, self._decoder), first + len(group)
+        for _, same_tick in groupby(rest, lambda each: math.ceil(each[0] / self._timing.tick)):
+            records = all_decoded(group := list(same_tick), self._decoder)
             partition.records += len(records)
             self._batches.append(Batch(records, group[0][0]))
 
@@ -175,7 +174,7 @@ class KafkaFeed:
 
     def _rewind(self, number: int) -> None:
         partition, self.missed = self._partitions[number], True
-        self._decode(partition, partition.at_end(-math.inf, time.time()))
+        self._decode(partition, *partition.at_end(-math.inf, time.time()))
         self._consumer.incremental_unassign([TopicPartition(self._topic.topic, number)])
         self._assign(number, OFFSET_BEGINNING, partition.clock)
 

@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from confluent_kafka import Consumer, TopicPartition
 from msgspec.structs import replace
 
@@ -14,21 +15,22 @@ from stallwatch.formats.decoder import Decoder
 from stallwatch.io.kafka.reading import MESSAGES_A_READ, bounds, messages_until
 from stallwatch.io.kafka.topic import Topic
 from stallwatch.schemas.policy import HOUR
-from stallwatch.schemas.records import Batch, Record
+from stallwatch.schemas.records import Batch
 from stallwatch.schemas.settings import Settings
 from stallwatch.sources.backfill import SAMPLE_RECORDS, Estimate, Trial, starts
 from stallwatch.sources.feed import Feed
 from stallwatch.sources.kafka.feed import (
-    Arrival,
     KafkaFeed,
     all_decoded,
     decoded,
     split_bulk,
-    stamp_of,
+    stamps_of,
 )
 
 # A Kafka timestamp further than this from the record's own time marks a backfill or a bad clock.
 LONGEST_DELAY = HOUR
+# Records. A small sample errs on the slow side, at about 50 µs each, and so many still fit in time.
+LITTLE = 1_000_000
 
 
 def history(url: str, settings: Settings, decoder: Decoder, since: float | None) -> Iterator[Batch]:
@@ -41,13 +43,13 @@ def history(url: str, settings: Settings, decoder: Decoder, since: float | None)
             raise topic.address.mistake(f"partition {min(leaderless)} has no leader")
         consumer.assign([TopicPartition(topic.topic, n, first) for n, first in firsts.items()])
         now, messages = time.time(), messages_until(ends, topic, consumer)
-        while stamped := [(stamp_of(each), each) for each in islice(messages, MESSAGES_A_READ)]:
-            yield from _dated(stamped, decoder, now, now + settings.time.grace)
+        while some := list(islice(messages, MESSAGES_A_READ)):
+            yield from _dated(some, decoder, now, now + settings.time.grace)
 
 
-def _dated(stamped: list[Arrival], decoder: Decoder, now: float, latest: float) -> Iterator[Batch]:
+def _dated(messages: list[Any], decoder: Decoder, now: float, latest: float) -> Iterator[Batch]:
     """A record arrives with its message if that is believable, and else at its own time."""
-    found, rest = split_bulk(stamped, decoder)
+    found, rest = split_bulk(stamps_of(messages), messages, decoder)
     for columns in found:
         is_prompt = (abs(columns.times - columns.arrived) <= LONGEST_DELAY) & (
             columns.arrived <= latest
@@ -102,28 +104,23 @@ def _sample(
     while True:  # more each time, since a message may hold one record or a whole scrape
         tails = {number: offsets[-each:] for number, offsets in held.items() if offsets}
         consumer.assign([TopicPartition(topic.topic, n, tail.start) for n, tail in tails.items()])
-        found = messages_until({n: tail.stop for n, tail in tails.items()}, topic, consumer)
-        arrivals = [(min(stamp_of(message), now), message) for message in found]
-        records = _records(arrivals, decoder)
-        size = max(len(records), len(arrivals))
-        # A small sample errs on the slow side, which does no harm where there is little to read.
-        in_all = size * sum(map(len, held.values())) / max(1, len(arrivals))
-        wanted = min(SAMPLE_RECORDS, max(SAMPLE_RECORDS / 10, in_all / 100))
+        found = [*messages_until({n: tail.stop for n, tail in tails.items()}, topic, consumer)]
+        arrived = np.minimum(stamps_of(found), now)
+        columns, rest = split_bulk(arrived, found, decoder)
+        records = all_decoded(rest, decoder) + [one for each in columns for one in each.samples()]
+        size = max(len(records), len(found))
+        in_all = size * sum(map(len, held.values())) / max(1, len(found))
+        wanted = SAMPLE_RECORDS if in_all > LITTLE else SAMPLE_RECORDS / 30
         if size >= wanted / 2 or all(len(offsets) <= each for offsets in held.values()):
             break
         each = math.ceil(each * wanted / max(size, len(tails)))
-    if not arrivals:
+    if not found:
         return now, 0
     began = time.monotonic()
-    all_decoded(split_bulk(arrivals, decoder)[1], decoder)  # now that it knows their series
+    all_decoded(split_bulk(arrived, found, decoder)[1], decoder)  # now that it knows their series
     decoding = time.monotonic() - began
     # Taking a message from the client costs about as much as decoding it.
-    return max(at for at, _ in arrivals), (2 * decoding + trial(records)) / len(arrivals)
-
-
-def _records(arrivals: list[Arrival], decoder: Decoder) -> list[Record]:
-    columns, rest = split_bulk(arrivals, decoder)
-    return all_decoded(rest, decoder) + [sample for each in columns for sample in each.samples()]
+    return float(arrived.max()), (2 * decoding + trial(records)) / len(found)
 
 
 def _for_cluster(topic: Topic, settings: Settings, decoder: Decoder) -> Decoder:

@@ -2,10 +2,12 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
 from statistics import median_high
 from typing import Generic, TypeVar
 
+import numpy as np
+
+from stallwatch.schemas.columns import Floats
 from stallwatch.schemas.policy import DAY, MINUTE
 
 T = TypeVar("T")
@@ -21,25 +23,25 @@ class PartitionClock(Generic[T]):
         self.held: deque[tuple[float, T]] = deque()  # a big jump, and the records after it
         self._grace = grace
 
-    def take(self, stamped: Iterable[tuple[float, T]], now: float) -> list[tuple[float, T]]:
-        """The items whose arrival is now settled, each with that time, in the partition's order."""
-        settled, grace, held = [], self._grace, self.held
-        for entry in stamped:
-            stamp, clock = entry[0], self.clock
-            if clock < stamp <= now and stamp - grace < clock + BIG_JUMP and not held:
-                settled.append(entry)  # nearly always, so it is kept quick
-                if stamp - grace > clock:
-                    self.clock = stamp - grace
-            else:
-                held.append(entry)
-                settled += self._release(now, at_end=False)
-        return settled
+    def take(self, stamps: Floats, items: list[T], now: float) -> tuple[Floats, list[T]]:
+        """The items whose arrival is now settled, and those times, in the partition's order."""
+        clocks = np.maximum.accumulate(np.append(self.clock, stamps - self._grace))
+        before = clocks[:-1]
+        is_plain = (before < stamps) & (stamps <= now) & (stamps <= before + self._grace + BIG_JUMP)
+        if is_plain.all() and not self.held:  # nearly always
+            self.clock = float(clocks[-1])
+            return stamps, items
+        settled: list[tuple[float, T]] = []
+        for entry in zip(stamps.tolist(), items, strict=True):
+            self.held.append(entry)
+            settled += self._release(now, at_end=False)
+        return _apart(settled)
 
-    def at_end(self, when: float, now: float) -> list[tuple[float, T]]:
+    def at_end(self, when: float, now: float) -> tuple[Floats, list[T]]:
         """The broker says that we have taken all that it held at `when`."""
         released = self._release(now, at_end=True)
         self.clock = max(self.clock, when - self._grace)
-        return released
+        return _apart(released)
 
     def _release(self, now: float, at_end: bool) -> list[tuple[float, T]]:
         released, held, horizon = [], self.held, now + self._grace
@@ -62,3 +64,7 @@ class PartitionClock(Generic[T]):
         typical = median_high(nearby)
         is_ancient_start = self.clock == -math.inf and typical - stamp > ANCIENT
         return typical if typical < stamp - BIG_JUMP or is_ancient_start else stamp
+
+
+def _apart(arrivals: list[tuple[float, T]]) -> tuple[Floats, list[T]]:
+    return np.array([at for at, _ in arrivals], float), [item for _, item in arrivals]
