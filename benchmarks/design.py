@@ -12,7 +12,7 @@ from bytewax.dataflow import Dataflow
 from bytewax.testing import TestingSink, TestingSource, run_main
 
 from benchmarks.speed import fleets
-from stallwatch.flows.exchange import Exchange, shard_key
+from stallwatch.flows.exchange import Exchange
 from stallwatch.flows.local import LocalFlow
 from stallwatch.flows.steps import KeyBySubject
 from stallwatch.formats.decoder import Decoder
@@ -66,13 +66,13 @@ def main(queues: int) -> None:
     print(f"A snapshot each second, against judging: {saving * MINUTES * 60 / judging:.0f}x")
 
     split = KeyBySubject().split
-    by_shard = cpu(lambda: route(batches, lambda b: [(shard_key(p.shard), p) for p in split(b)]))
+    by_shard = cpu(lambda: route(batches, lambda b: [(str(p.shard), p) for p in split(b)]))
     by_subject = cpu(lambda: route(batches, lambda b: [(r.subject.name, r) for r in b.items()]))
     print(f"Routing rows by subject, against batches by shard: {by_subject / by_shard:.0f}x")
     print(f"The same, against judging: {by_subject / judging:.2f}x")
 
     here, there = Exchange(b"secret"), Exchange(b"secret")
-    packed = cpu(lambda: [there.receive(here.send(shard_key(0), b)[1]) for b in batches])
+    packed = cpu(lambda: [there.receive(here.send("0", b)[1]) for b in batches])
     pickled = cpu(lambda: [pickle.loads(pickle.dumps(r)) for b in batches for r in b.items()])
     print(f"Pickling each row, against signed batches: {pickled / packed:.0f}x")
 

@@ -1,5 +1,6 @@
 """The coordinator and the steps in the shapes that Bytewax expects."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,8 +11,9 @@ from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
 from stallwatch.flows.control import Control
 from stallwatch.flows.coordinator import STORE_KEYS, CheckpointCoordinator, Items
-from stallwatch.flows.exchange import CORRELATOR, PUBLISHER, Exchange, Item, shard_key
+from stallwatch.flows.exchange import Exchange, Item
 from stallwatch.flows.observer import Observer, RemoteObserver
+from stallwatch.flows.placement import CORRELATOR, PUBLISHER, shard_keys
 from stallwatch.flows.steps import Correlate, Detect, KeyBySubject
 from stallwatch.schemas import plugin_errors
 from stallwatch.schemas.micro_batch import MicroBatch
@@ -36,11 +38,12 @@ class Process:
         self.control, self.exchange, self.coordinator = control, Exchange(secret), coordinator
         self.observer, self.remote_observer = observer, remote_observer
         self.on_connected: Callable[[], None] = lambda: None
+        self.shard_keys = shard_keys(1, is_reading=False)
         self._key_by_subject = KeyBySubject()
 
     def key_by_subject(self, batch: MicroBatch[Element]) -> list[Keyed]:
         parts = self._key_by_subject.split(batch)
-        return [self.exchange.send(shard_key(part.shard), part) for part in parts]
+        return [self.exchange.send(self.shard_keys[part.shard], part) for part in parts]
 
     def pass_on(self, key: str, batch: MicroBatch[Any]) -> Keyed:
         if not self.coordinator:
@@ -114,12 +117,11 @@ class DetectLogic(_StepLogic):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         observer = process.observer or process.remote_observer
-        self._step = (
-            Detect(Settings(), observer.tap, observer.is_wanted) if observer else Detect(Settings())
-        )
+        listening = (observer.tap, observer.is_wanted) if observer else ()
+        self._steps = defaultdict[int, Detect](lambda: Detect(Settings(), *listening))  # by shard
 
     def _take(self, batch: MicroBatch[Any]) -> Keyed:
-        reports = self._step.process(batch)
+        reports = self._steps[batch.shard].process(batch)
         batch.ticks.clear()  # the records need not wait for the other shards
         if observer := self._process.remote_observer:
             reports.notes = [observer.notes(reports.clock)]

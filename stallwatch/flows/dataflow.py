@@ -30,6 +30,7 @@ from stallwatch.flows.coordinator import RECOVERY, CheckpointCoordinator
 from stallwatch.flows.handshake import Admission, Cluster, Membership, Terms, token_from_environment
 from stallwatch.flows.observer import Observer, RemoteObserver
 from stallwatch.flows.pickles import refuse_classes
+from stallwatch.flows.placement import shard_keys
 from stallwatch.flows.processes import PeerLostError, children, local_cluster, run_beside
 from stallwatch.intake.live import BatchSource
 from stallwatch.intake.segments import judging
@@ -71,6 +72,7 @@ def run_dataflow(
     recovery: Path | None = None,
     observer: Observer | None = None,
     initial: States | None = None,
+    is_live: bool = False,
 ) -> None:
     """Runs until the input ends or `control` stops it.
 
@@ -81,7 +83,7 @@ def run_dataflow(
     coordinator = CheckpointCoordinator(source, publish, start, control, saving)
     peers = settings.peers if saving else ()  # a replay stays on this machine
     if peers or settings.workers > 1:
-        _lead(peers, settings, coordinator, control, observer, recovery)
+        _lead(peers, settings, coordinator, control, observer, recovery, is_live)
     else:
         _run(Process(control, None, coordinator, observer), recovery, [], 0)
     if control.failure is not None:
@@ -95,12 +97,14 @@ def _lead(
     control: Control,
     observer: Observer | None,
     recovery: Path | None,
+    is_live: bool,
 ) -> None:
     """As the first process: of the peers, or else of workers that it starts itself."""
     cluster = Cluster(peers, token_from_environment()) if peers else local_cluster(settings.workers)
     terms = Terms(secrets.token_bytes(32), coordinator.saving, observer.kind if observer else None)
     admission = Admission(cluster)
     process = Process(control, cluster.secret(terms), coordinator, observer)
+    process.shard_keys = shard_keys(len(cluster.addresses), is_reading=is_live)
     process.on_connected = admission.await_connections
     if peers:
         log.info("Waiting for `stallwatch join` on %s", listing(cluster.addresses[1:]))

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, ValidationError, msgpack
 from msgspec.structs import replace
 
+from stallwatch.flows.placement import CORRELATOR, PUBLISHER
 from stallwatch.intake.packing import pack, unpack
 from stallwatch.intake.segments import with_typed_policies
 from stallwatch.schemas.errors import UserError
@@ -14,7 +15,6 @@ from stallwatch.schemas.findings import Report
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import MicroBatch
 
-CORRELATOR, PUBLISHER = "correlator", "publisher"
 Item = MicroBatch[Any] | bytes
 
 _SIGNATURE_BYTES = 32
@@ -28,13 +28,8 @@ class _Message(Struct, array_like=True):
     records: bytes = b""  # the ticks of a batch of records, packed
 
 
-def shard_key(shard: int) -> str:
-    return f"shard-{shard}"
-
-
 class Exchange:
-    """One process's end. Bytewax decides where each key lives, and a batch for a key that has
-    turned up in this process stays as it is."""
+    """One process's end. A batch for a key that has turned up in this process stays as it is."""
 
     def __init__(self, secret: bytes | None) -> None:
         """Without a secret there is no other process."""

@@ -154,6 +154,7 @@ class Service:
                     recovery=state.recovery if state else None,
                     observer=None if listen == OFF else self._health.status,
                     initial=self._seed,
+                    is_live=self._is_live,
                 )
             if not control.stopping:
                 self._outbox.begin(self._is_live)

@@ -3,7 +3,8 @@
 import pytest
 
 from stallwatch.demo.recorded import START
-from stallwatch.flows.exchange import Exchange, shard_key
+from stallwatch.flows.exchange import Exchange
+from stallwatch.flows.placement import PROCESS_KEYS
 from stallwatch.formats.native import encode
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.micro_batch import MicroBatch
@@ -12,7 +13,7 @@ from tests.support.product import depth, morning_records
 
 
 def sent(sender, records):
-    return sender.send(shard_key(0), MicroBatch([(START, records)], START))[1]
+    return sender.send(PROCESS_KEYS[1], MicroBatch([(START, records)], START))[1]
 
 
 def test_records_cross_unchanged():
