@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from backports import zstd
 from msgspec.structs import replace
@@ -94,7 +94,7 @@ class Detect:
             faults=shard.guard.take(),
             policies=batch.policies,
             restore=batch.restore and _without(batch.restore, {name}),
-            save=batch.save and _adding(batch.save, name, shard.snapshot()),
+            save=batch.save and _adding(batch.save, name, shard.snapshot_in_parts()),
         )
 
 
@@ -131,7 +131,7 @@ class Correlate:
             held=correlator.held(),
             actions=[each.action for _, reports in first.ticks for each in reports if each.action],
             current=correlator.current(),
-            save=save and _adding(save, _CORRELATOR_STATE, correlator.snapshot()),
+            save=save and _adding(save, _CORRELATOR_STATE, [correlator.snapshot()]),
             notes=[note for part in parts for note in part.notes],
         )
 
@@ -140,7 +140,7 @@ def regrouped(start: Checkpoint) -> Checkpoint:
     """With each subject in the shard that has it in this version."""
     moved = migration.regrouped((_state(start, name) for name in _SHARD_STATES), shard_for)
     for name, state in zip(_SHARD_STATES, moved, strict=False):
-        start = _adding(start, name, state)
+        start = _adding(start, name, [state])
     return start
 
 
@@ -186,6 +186,7 @@ def _state(checkpoint: Checkpoint, name: str) -> bytes | None:
     return zstd.decompress(checkpoint.states[name]) if name in checkpoint.states else None
 
 
-def _adding(checkpoint: Checkpoint, name: str, state: bytes) -> Checkpoint:
-    packed = zstd.compress(state, options=_QUICK_AND_CHECKED)
+def _adding(checkpoint: Checkpoint, name: str, state: Iterable[bytes]) -> Checkpoint:
+    compressor = zstd.ZstdCompressor(options=_QUICK_AND_CHECKED)
+    packed = b"".join([*map(compressor.compress, state), compressor.flush()])
     return checkpoint.holding(checkpoint.states | {name: packed})

@@ -5,7 +5,6 @@ Subjects and names are spelled out once, and then go by number.
 
 from functools import lru_cache
 from operator import attrgetter
-from sys import intern
 from typing import Any
 
 from msgspec import msgpack
@@ -21,23 +20,17 @@ from stallwatch.schemas.records import (
     Sample,
     Series,
     Subject,
+    interned,
     name_of,
 )
-from stallwatch.shards.shard import MOST_SUBJECTS
 
 _Ends = list[tuple[float, int, int, int, int]]
-_Spelled = tuple[list[bytes], list[bytes], list[list[int]], list[tuple[int, int]]]
+_Spelled = tuple[list[Subject], list[bytes], list[list[int]], list[tuple[int, int]]]
 _decode = msgpack.Decoder(tuple[_Ends, _Spelled, Any, Any, Any, list[Record]]).decode
 _encode = msgpack.Encoder().encode
 # The object that was made before is quicker to compare, as well as to get.
 _name = lru_cache(20_000)(msgpack.Decoder(Name).decode)
 _of_event = attrgetter(*(name for name in JobEvent.__struct_fields__ if name != "subject"))
-
-
-@lru_cache(MOST_SUBJECTS)
-def _subject(spelled: bytes) -> Subject:
-    new = msgpack.decode(spelled, type=Subject)
-    return Subject(intern(new.system), intern(new.cluster), new.name)
 
 
 def pack(ticks: Ticks[Element]) -> bytes:
@@ -70,13 +63,13 @@ def pack(ticks: Ticks[Element]) -> bytes:
         [list(map(names.__getitem__, header)) for header in headers.values()],
         [(subjects[each.subject], names[name_of(each)]) for each in series],
     )
-    spelled = (list(map(_encode, subjects)), list(map(_encode, names)), *numbered)
+    spelled = (subjects.by_number, list(map(_encode, names)), *numbered)
     return _encode((ends, spelled, *fields, others))
 
 
 def unpack(packed: bytes) -> Ticks[Element]:
     ends, spelled, rows, samples, events, others = _decode(packed)
-    subjects, names = list(map(_subject, spelled[0])), list(map(_name, spelled[1]))
+    subjects, names = list(map(interned, spelled[0])), list(map(_name, spelled[1]))
     headers = [tuple(map(names.__getitem__, header)) for header in spelled[2]]
     series = [Series(subjects[subject], *names[name]) for subject, name in spelled[3]]
     rows = [Row(ts, subjects[of], headers[header], values) for ts, of, header, values in rows]

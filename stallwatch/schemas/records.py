@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from operator import attrgetter
+from sys import intern
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -51,6 +52,20 @@ class Subject(Struct, frozen=True, order=True, cache_hash=True, gc=False):
     system: str
     cluster: str
     name: str
+
+
+MOST_INTERNED = 250_000
+_interned: dict[Subject, Subject] = {}
+
+
+def interned(subject: Subject) -> Subject:
+    """One object for all its records takes less memory, and is found without comparing names."""
+    if (known := _interned.get(subject)) is None:
+        if len(_interned) >= MOST_INTERNED:
+            _interned.clear()
+        known = Subject(intern(subject.system), intern(subject.cluster), subject.name)
+        _interned[known] = known
+    return known
 
 
 _PART = " (from "

@@ -1,11 +1,9 @@
 """A share of the subjects, with their histories and detectors."""
 
+from collections.abc import Iterator
 from itertools import chain
 from math import ceil, inf
 from zlib import crc32
-
-from msgspec import Raw
-from msgspec.structs import replace
 
 from stallwatch.detectors import monitor_blind
 from stallwatch.schemas.findings import Report
@@ -28,6 +26,7 @@ from stallwatch.series.rivals import Sides
 from stallwatch.series.rows import rows_of
 from stallwatch.shards import migration, snapshot
 from stallwatch.shards.cohorts import membership
+from stallwatch.shards.cohorts.cohort import chunks
 from stallwatch.shards.entry import Entry
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.ordering import separate
@@ -74,9 +73,14 @@ class Shard:
         self._registry.pack(self._registry.entries.values())
 
     def snapshot(self) -> bytes:
-        members, entries = self._cohorts.encoded(), self._registry.entries.items()
-        subjects = {subject: Raw(members.get(each) or each.encoded()) for subject, each in entries}
-        return snapshot.save(replace(self.state, subjects=subjects))
+        return b"".join(self.snapshot_in_parts())
+
+    def snapshot_in_parts(self) -> Iterator[bytes]:
+        """Whole, it can be several times the size of the packed states."""
+        entries = [*self._registry.entries.values()]
+        states = (state for some in chunks(entries) for state in self._cohorts.encoded(some))
+        subjects = [entry.subject for entry in entries]
+        return snapshot.in_parts(self.state, "subjects", subjects, states)
 
     def advance(
         self, ticks: list[tuple[float, list[Element]]], clock: float

@@ -1,21 +1,34 @@
 """State as versioned plain data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from msgspec import Raw, msgpack
+from msgspec import Raw, Struct, msgpack
+from msgspec.structs import replace
 
 from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.records import Name
 from stallwatch.series.shape import Shape, shape_named
 
 VERSION = 2
+_MAP = b"\xdf"  # in msgpack, followed by its size
 State = TypeVar("State")
 
 
 def save(state: object) -> bytes:
     return encode((VERSION, state))
+
+
+def in_parts(
+    state: Struct, field: str, keys: list[Any], values: Iterable[bytes]
+) -> Iterator[bytes]:
+    """What `save` would give, if the first field held these keys and encoded values."""
+    size = _MAP + len(keys).to_bytes(4)
+    before, _, after = save(replace(state, **{field: Raw(size)})).partition(size)
+    yield before + size
+    yield from (encode(key) + value for key, value in zip(keys, values, strict=True))
+    yield after
 
 
 def encode(state: object) -> bytes:

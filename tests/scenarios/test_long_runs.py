@@ -37,7 +37,7 @@ def test_a_cluster_that_is_gone_leaves_nothing():
     shard.advance([(EPOCH, [event, idle])], EPOCH)
     assert len(shard.state.shared) == 2
     shard.advance([], EPOCH + 16 * DAY)
-    assert shard.snapshot() == snapshot.save(ShardState(clock=EPOCH + 16 * DAY))
+    assert snapshot.load(shard.snapshot(), ShardState, None) == ShardState(clock=EPOCH + 16 * DAY)
 
 
 def test_what_new_settings_make_overdue_is_decided_in_the_next_tick():

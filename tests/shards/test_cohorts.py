@@ -6,6 +6,7 @@ from math import ceil
 
 import pytest
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from stallwatch.detectors import evaluate
 from stallwatch.detectors.causes import Causes
@@ -13,8 +14,8 @@ from stallwatch.detectors.registry import CAUSES
 from stallwatch.plugin import CauseSpec, Family, Plugin
 from stallwatch.schemas.records import ALL_QUEUES, Action, Form, Freeze, Subject
 from stallwatch.schemas.settings import Settings
-from stallwatch.shards import migration, snapshot
-from stallwatch.shards.cohorts import lesson, membership, transfer
+from stallwatch.shards import migration, registry, snapshot
+from stallwatch.shards.cohorts import cohort, lesson, membership, transfer
 from stallwatch.shards.cohorts.cohort import Cohort
 from stallwatch.shards.guard import Guard
 from stallwatch.shards.registry import ShardState
@@ -92,6 +93,7 @@ def judged(monkeypatch):
         shard, seen = Shard(settings, None, *listening), []
         for number, (end, records) in enumerate(sorted(ticks.items())):
             for tick, reports in shard.advance([(end, records)], end):
+                reports = [replace(each, kept_vitals=each.vitals) for each in reports]
                 seen.append((tick, sorted(reports, key=lambda report: report.subject)))
             if number % 7 == 0:
                 state = snapshot.load(shard.snapshot(), ShardState, migration.shard)
@@ -100,11 +102,12 @@ def judged(monkeypatch):
                 )
         return seen
 
-    def both(ticks, settings=None, listening=((), ())):
+    def both(ticks, settings=None, listening=((), ()), most_unpacked=registry.MOST_UNPACKED):
         """Returns the share of steps that were taken in a cohort."""
         settings = settings or Settings()
         alone = run(ticks, settings, 10**6, listening[0])
         assert not calm
+        monkeypatch.setattr(registry, "MOST_UNPACKED", most_unpacked)
         for ours, theirs in zip(run(ticks, settings, 1, listening[1]), alone, strict=True):
             assert ours == theirs
         return len(calm) / sum(len({r.subject for r in own}) for own in ticks.values())
@@ -118,6 +121,12 @@ def judged(monkeypatch):
 @pytest.mark.parametrize("collector", COLLECTORS)
 def test_an_untidy_fleet(judged, collector, seed):
     assert judged(fleet(seed, collector)) > 0.1
+
+
+@pytest.mark.parametrize("collector", ["counts", "scraped"])
+def test_packed_and_a_few_at_a_time(judged, collector, monkeypatch):
+    monkeypatch.setattr(cohort, "AT_ONCE", 3)
+    assert judged(fleet(6, collector, seconds=3 * HOUR), most_unpacked=0) > 0.1
 
 
 @pytest.mark.parametrize(

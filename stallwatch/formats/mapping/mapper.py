@@ -36,6 +36,7 @@ from stallwatch.schemas.records import (
     Series,
     Subject,
     System,
+    interned,
 )
 
 ANY_STATISTIC = ("average", "maximum", "sum", "minimum", "count")
@@ -158,7 +159,7 @@ class Mapper:
         if subject.system == System.REDIS:
             subject = Subject(subject.system, subject.cluster, _address(subject.name, labels))
         pairs = _shared(_sorted(parts)), self._origin(row, labels)
-        series = Series(_interned(subject), str(row.signal), form, sys.intern(instance), *pairs)
+        series = Series(interned(subject), str(row.signal), form, sys.intern(instance), *pairs)
         named = Named(series, row.scale, row.skip_zero, statistics=statistics_for(row))
         return self._ranked(named, row.rank)
 
@@ -196,12 +197,6 @@ class Mapper:
         if rank <= best:
             self._best[fact] = (rank, [*holders[-3:], named] if rank else [])
         return named
-
-
-@lru_cache(maxsize=MAX_CACHED)
-def _interned(subject: Subject) -> Subject:
-    """One object for all its series takes less memory, and is found without comparing names."""
-    return Subject(subject.system, sys.intern(subject.cluster), subject.name)
 
 
 @lru_cache(maxsize=1024)

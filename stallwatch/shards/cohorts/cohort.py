@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +18,12 @@ from stallwatch.shards.cohorts.numbers import Likeness, Numbers
 from stallwatch.shards.cohorts.past import Past
 from stallwatch.shards.entry import Entry
 
-RESTORED_AT_ONCE = 256  # whose states then take all their memory
+T = TypeVar("T")
+AT_ONCE = 1000  # queues, whose states or working arrays then take tens of MB
+
+
+def chunks(items: list[T]) -> Iterator[list[T]]:
+    return (items[first : first + AT_ONCE] for first in range(0, len(items), AT_ONCE))
 
 
 class Cohort:
@@ -29,7 +35,7 @@ class Cohort:
         self._past = Past(likeness.columns, likeness.most_frames, now // DAY * DAY)
         self._last_step = 0.0, 0
 
-    def _make_room(self, queues: int) -> None:
+    def make_room(self, queues: int) -> None:
         size = self._numbers.table.shape[1]
         if (lacking := queues - len(self._free)) > 0:
             more = max(lacking, size // 32)
@@ -45,9 +51,9 @@ class Cohort:
         return self._last_step[1] if self._last_step[0] == now else 0
 
     def add(self, entries: list[Entry]) -> list[Entry]:
-        """Returns those whose frames fit the arrays."""
+        """There must be room. Returns those whose frames fit the arrays."""
         numbers, frames, fit = transfer.taken_from(entries, self.likeness)
-        self._make_room(len(entries := [*compress(entries, fit)]))
+        entries = [*compress(entries, fit)]
         places = np.array([self._free.pop() for _ in entries], np.int64)
         self._numbers[places], self._past[places] = numbers[np.flatnonzero(fit)], frames[fit]
         self.places |= zip(entries, places.tolist(), strict=True)
@@ -73,12 +79,6 @@ class Cohort:
         yield
         for entry in filter(self.places.__contains__, entries):
             transfer.drop_frames(entry)
-
-    def encoded(self) -> Iterator[tuple[Entry, bytes]]:
-        members = [*self.places]
-        for first in range(0, len(members), RESTORED_AT_ONCE):
-            with self.restored(some := members[first : first + RESTORED_AT_ONCE], whole=True):
-                yield from [(entry, entry.encoded()) for entry in some]
 
     def heard(self, entry: Entry) -> float:
         return float(self._numbers.heard[self.places[entry]])
@@ -106,7 +106,7 @@ class Cohort:
         arrivals.commit(is_calm)
         calm = np.flatnonzero(is_calm)
         self._numbers[places[calm]] = numbers if len(calm) == len(places) else numbers[calm]
-        self._last_step = now, int(is_calm.sum())
+        self._last_step = now, self.stepped_at(now) + len(calm)
         return is_calm.tolist(), (now >= numbers.reported + CHECK_IN).tolist()
 
     def _since(self, places: Integers, edges: Floats) -> Floats:

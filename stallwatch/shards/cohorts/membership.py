@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import compress
+from contextlib import ExitStack
+from itertools import compress, repeat
 
 from stallwatch.detectors.evaluate import needs_calm_steps
 from stallwatch.schemas.records import ALL_QUEUES, Row, Subject
 from stallwatch.shards.cohorts import admission
-from stallwatch.shards.cohorts.cohort import Cohort
+from stallwatch.shards.cohorts.cohort import Cohort, chunks
 from stallwatch.shards.entry import Entry
 from stallwatch.shards.routing import Rows
 
@@ -58,9 +59,11 @@ class Cohorts:
             for entry in calm:
                 entry.joined_at = now
                 entry.may_join_at = now + REJOIN_AFTER * cohort.likeness.interval
-            self._members |= {e.subject: (e, cohort) for e in cohort.add(calm)}
-            if cohort.places:
-                self._cohorts[key] = cohort
+            cohort.make_room(len(calm))
+            for some in chunks(calm):
+                self._members |= {e.subject: (e, cohort) for e in cohort.add(some)}
+                if cohort.places:
+                    self._cohorts[key] = cohort
 
     def release(self, subjects: Iterable[Subject]) -> None:
         """Must come before anything reads or changes their states."""
@@ -84,7 +87,7 @@ class Cohorts:
         Yields, with its state up to date, each member that has a report due or that an observer
         wants to see, and whether it does.
         """
-        for cohort, (entries, rows) in self._by_cohort(plain).items():
+        for cohort, entries, rows in self._by_cohort(plain):
             try:
                 is_calm, is_due = cohort.step(entries, rows, now)
             except Exception as error:  # nothing is changed until all is worked out
@@ -102,12 +105,12 @@ class Cohorts:
                 yield from shown.items()
         self.release(plain)
 
-    def _by_cohort(self, plain: Rows) -> dict[Cohort, tuple[list[Entry], list[Row]]]:
+    def _by_cohort(self, plain: Rows) -> Iterator[tuple[Cohort, list[Entry], list[Row]]]:
         stepping = defaultdict[Cohort, tuple[list[Entry], list[Row]]](lambda: ([], []))
         for subject, own in plain.items():
             if (member := self._members.get(subject)) is None:
                 if subject.name == ALL_QUEUES:
-                    return {}  # each queue must see what it says in this tick
+                    return  # each queue must see what it says in this tick
             elif len(own) == 1:
                 (entry, cohort), shared = member, member[0].shared
                 is_apart = not (shared.running or shared.frozen) and shared.service is None
@@ -115,7 +118,19 @@ class Cohorts:
                     entries, rows = stepping[cohort]
                     entries.append(entry)
                     rows.append(own[0])
-        return {each: own for each, own in stepping.items() if 2 * len(own[0]) >= FEWEST}
+        for cohort, (entries, rows) in stepping.items():
+            if 2 * len(entries) >= FEWEST:
+                yield from zip(repeat(cohort), chunks(entries), chunks(rows))
 
-    def encoded(self) -> dict[Entry, bytes]:
-        return dict(each for cohort in self._cohorts.values() for each in cohort.encoded())
+    def encoded(self, entries: list[Entry]) -> list[bytes]:
+        """Their states as they are saved, whether they are members or not."""
+        with ExitStack() as stack:
+            for cohort, own in self._grouped(entry.subject for entry in entries).items():
+                stack.enter_context(cohort.restored(own, whole=True))
+            return [entry.encoded() for entry in entries]
+
+    def _grouped(self, subjects: Iterable[Subject]) -> dict[Cohort, list[Entry]]:
+        members = defaultdict[Cohort, list[Entry]](list)
+        for entry, cohort in filter(None, map(self._members.get, subjects)):
+            members[cohort].append(entry)
+        return members
