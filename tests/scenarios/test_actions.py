@@ -135,7 +135,7 @@ def test_nothing_is_learned_from_maintenance():
         phases = (*pause(2)[:1], (HOUR, USUAL.but(rate=2, workers=8)), (5 * MINUTE, USUAL))
         incidents([*day(*phases), *actions], tap=lambda state, _: states.append(state))
         queue = states[-1].history
-        return queue.pauses.interruptions.count, queue.baseline.throughput.get()
+        return queue.pauses.interruptions.count, queue.baseline.throughput.mean
 
     window = act("maintenance", FIRST - 60, end=FIRST + HOUR + 3 * MINUTE)
     for pauses, throughput in (learned(), learned(replace(window, kind="mute"))):

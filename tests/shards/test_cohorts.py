@@ -79,6 +79,12 @@ def fleet(seed, collector, queues=8, seconds=4 * HOUR, start=22 * HOUR, system="
     return ticks
 
 
+def plain(state):
+    saved = msgpack.decode(snapshot.encode(state))
+    saved["history"]["reported"].sort()  # a set
+    return saved
+
+
 @pytest.fixture
 def judged(monkeypatch):
     """Each tick's reports, and the state now and then, with and without cohorts."""
@@ -97,9 +103,7 @@ def judged(monkeypatch):
                 seen.append((tick, sorted(reports, key=lambda report: report.subject)))
             if number % 7 == 0:
                 state = snapshot.load(shard.snapshot(), ShardState, migration.shard)
-                seen.append(
-                    {s: msgpack.decode(snapshot.save(x)) for s, x in state.subjects.items()}
-                )
+                seen.append({subject: plain(each) for subject, each in state.subjects.items()})
         return seen
 
     def both(ticks, settings=None, listening=((), ()), most_unpacked=registry.MOST_UNPACKED):

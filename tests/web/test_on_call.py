@@ -36,6 +36,7 @@ def test_from_a_notifications_link_to_a_lesson_and_back(visit, tmp_path, request
     drawn = line.get_attribute("d")
     expect(page.locator("figure .deploy").first).to_have_text("v2.4.1")
     page.locator("figure svg").first.focus()
+    time.sleep(max(0, now + 2 - time.time()))  # or these jobs would be repeats
     later = time.time()
     service.feed(busy_queue(later - 2, later, blocked_at=0, name="mail[eu]"))
     waiting = opened["facts"]["waiting"] + 10

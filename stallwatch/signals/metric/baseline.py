@@ -5,7 +5,7 @@ from math import sqrt
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
-from river import base  # which river.stats loads anyway; river.anomaly would add SciPy
+from river import base  # river.anomaly would load SciPy
 
 from stallwatch.schemas.policy import DAY
 from stallwatch.signals.metric.memories import Bounds, Cycle, State, States
