@@ -1,10 +1,12 @@
 """What changes in a calm step, as arrays with a place for each queue. NaN stands for None."""
 
-from math import ceil
+from collections.abc import Sequence
+from math import ceil, nan
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stallwatch.baselines.season import FULL_BLOCK, SLOT
 from stallwatch.schemas.columns import Floats, Integers
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Form
@@ -64,6 +66,7 @@ MEANS = {
     "clump": "history.failures.clump",
 }
 """Each takes two lines: its weight and its mean."""
+MOST_BLOCKS = ceil(SLOT / FULL_BLOCK) + 1  # in a slot, with the one that began before it
 COUNTED = ("gaps", "steady_gap", "frames", "compressed")
 
 
@@ -83,6 +86,7 @@ class Likeness:
             "still": len(self.liveness.others([0.0] * len(shape.names))),
             "rates": len(self.scraped),
             "refreshes": 2,
+            "blocks": MOST_BLOCKS,
             "changed": CHANGES_KEPT * len(self.scraped),
         }
         self.lines: dict[str, int | slice] = {name: n for n, name in enumerate(PATHS)}
@@ -114,6 +118,15 @@ class Numbers:
 
 def update(line: Floats, where: Mask, values: Floats | float) -> None:
     np.copyto(line, values, where=where)
+
+
+def padded(values: Sequence[float], length: int) -> list[float]:
+    """For a varying number of values, which come last."""
+    return [*[nan] * length, *values][-length:]
+
+
+def known(values: list[float]) -> list[float]:
+    return [value for value in values if value == value]
 
 
 def or_zero(line: Floats) -> Floats:

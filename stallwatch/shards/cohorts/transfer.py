@@ -10,7 +10,16 @@ from stallwatch.schemas.columns import Floats
 from stallwatch.series.queue.observed import ObservedQueue
 from stallwatch.series.queue.ring_buffer import COLUMNS, NO_FRAME, frames_in, row_of
 from stallwatch.series.track import CHANGES_KEPT
-from stallwatch.shards.cohorts.numbers import MEANS, PATHS, Likeness, Mask, Numbers
+from stallwatch.shards.cohorts.numbers import (
+    MEANS,
+    MOST_BLOCKS,
+    PATHS,
+    Likeness,
+    Mask,
+    Numbers,
+    known,
+    padded,
+)
 from stallwatch.shards.entry import Entry
 
 _MEAN_PATHS = [f"{path}.{part}" for path in MEANS.values() for part in ("n", "mean")]
@@ -55,14 +64,15 @@ def taken_from(entries: list[Entry], likeness: Likeness) -> tuple[Numbers, Float
             *liveness.values,
             *liveness.rates,
             *liveness.gaps,
+            *padded(queue.arrivals.season.blocks, MOST_BLOCKS),
         ]
         for place in likeness.scraped:
-            line += ([nan] * CHANGES_KEPT + (track.changes or [])[place])[-CHANGES_KEPT:]
+            line += padded((track.changes or [])[place], CHANGES_KEPT)
         count = len(rows) // len(COLUMNS)
         table.append([*line, len(track.gaps), track.steady_gap, count, count - len(queue.recent)])
     numbers = Numbers(likeness, np.array(table, float).T)
     has_others = np.isfinite(np.delete(past, likeness.in_row, 2)).any((1, 2))
-    fit = (numbers.frames < likeness.most_frames) & ~has_others
+    fit = (numbers.frames < likeness.most_frames) & np.isnan(numbers.blocks[0]) & ~has_others
     return numbers, past[:, :, likeness.in_row], fit
 
 
@@ -90,9 +100,9 @@ def restore(entries: list[Entry], numbers: Numbers, kept: Floats) -> None:
 
 def restore_tracks(entries: list[Entry], numbers: Numbers) -> None:
     """The rest, which only a further step or a snapshot needs."""
-    names = ("raw", "still", "rates", "refreshes", "changed", "gaps", "steady_gap")
+    names = ("raw", "still", "rates", "refreshes", "blocks", "changed", "gaps", "steady_gap")
     lines = zip(entries, *(getattr(numbers, name).T.tolist() for name in names), strict=True)
-    for entry, raw, still, rates, refreshes, changed, gaps, steady_gap in lines:
+    for entry, raw, still, rates, refreshes, blocks, changed, gaps, steady_gap in lines:
         aligner, liveness = entry.state.aligner, entry.state.liveness
         (track,) = aligner.tracks
         track.times, track.rows = [aligner.cut], [raw]
@@ -100,8 +110,9 @@ def restore_tracks(entries: list[Entry], numbers: Numbers) -> None:
         track.gaps, track.steady_gap = track.gaps[:1] * int(gaps), steady_gap
         for number, place in enumerate(numbers.likeness.scraped):
             times = changed[number * CHANGES_KEPT : (number + 1) * CHANGES_KEPT]
-            (track.changes or [])[place] = [at for at in times if at == at]
+            (track.changes or [])[place] = known(times)
         liveness.values, liveness.rates, liveness.gaps = (*still,), (*rates,), (*refreshes,)
+        queue_of(entry).arrivals.season.blocks = (*known(blocks),)
 
 
 def drop_frames(entry: Entry) -> None:
