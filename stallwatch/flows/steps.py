@@ -131,7 +131,7 @@ class Correlate:
             held=correlator.held(),
             actions=[each.action for _, reports in first.ticks for each in reports if each.action],
             current=correlator.current(),
-            save=save and _adding(save, _CORRELATOR_STATE, [correlator.snapshot()]),
+            save=save and _adding(save, _CORRELATOR_STATE, correlator.snapshot_in_parts()),
             notes=[note for part in parts for note in part.notes],
         )
 

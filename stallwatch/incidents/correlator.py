@@ -1,6 +1,6 @@
 """Turns the reports of all shards into incidents, cluster by cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 from math import ceil, inf
@@ -76,7 +76,12 @@ class Correlator:
         return found
 
     def snapshot(self) -> bytes:
-        return snapshot.save(self.state)
+        return b"".join(self.snapshot_in_parts())
+
+    def snapshot_in_parts(self) -> Iterator[bytes]:
+        managers = self.state.managers
+        encoded = map(snapshot.encode, managers.values())
+        return snapshot.in_parts(self.state, "managers", [*managers], encoded)
 
     def advance(
         self, ticks: list[tuple[float, list[Report]]], clock: float

@@ -30,7 +30,8 @@ class Packer:
 class Entry(Context, eq=False, kw_only=True):
     """A subject's state, and all that is kept beside it but not saved.
 
-    Between steps the state may be packed into bytes, which take a fraction of the memory.
+    The state may be packed into bytes, which take a fraction of the memory. Unpacking and packing
+    cost more than a step, so that is only for a subject that is new or in a cohort.
     """
 
     subject: Subject

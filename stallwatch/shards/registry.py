@@ -1,7 +1,6 @@
 """The subjects that a shard watches, as they come and go."""
 
 from collections import Counter
-from collections.abc import Iterable
 from itertools import chain
 from math import inf
 
@@ -21,8 +20,7 @@ from stallwatch.shards.routing import INTERLOCKED, Routes, celery_queue_on
 from stallwatch.shards.subject_state import FORGOTTEN, StepListener, SubjectState
 
 RESOLVING = 2 * SLOWEST_INTERVAL  # for the reports by which an incident resolves
-# Up to here a fleet takes less than 250 MB. Packing makes a step alone a third dearer.
-MOST_UNPACKED = 1000
+MOST_UNPACKED = 1000  # subjects in a shard. With fewer, packing costs time and saves little.
 
 
 class ShardState(Struct):
@@ -43,6 +41,7 @@ class SubjectRegistry:
         self._sharers = Counter[tuple[str, str]]()  # how many subjects each cluster has
         self._carriers: dict[Subject, set[Subject]] = {}  # the RabbitMQ queues of a Celery name
         self._unpaired: set[Subject] = set()  # the Celery names that have news of those
+        self._new: list[Entry] = []
         self._packer: Packer | None = None
         for state in saved.subjects.values():
             self._register(state)
@@ -75,12 +74,14 @@ class SubjectRegistry:
             if not entry.shared.registered_after(now - FORGOTTEN):
                 del self._saved.shared[cluster]
 
-    def pack(self, entries: Iterable[Entry]) -> None:
-        """Those that stand alone and wait for samples, if there are so many that memory counts."""
-        for entry in entries if len(self.entries) > MOST_UNPACKED else ():
-            if entry.subject.system not in INTERLOCKED and not isinstance(entry.kept, bytes):
-                self._packer = self._packer or Packer(entry.state)
-                entry.packer = None if entry.state.history.has_own_steps else self._packer
+    def pack_new(self) -> None:
+        """A fleet arrives all at once, and its queues can join cohorts only at their next step."""
+        new, self._new = self._new, []
+        if not new or len(self.entries) <= MOST_UNPACKED:
+            return
+        for entry in new if self._packer else self.entries.values():
+            if entry.subject.system not in INTERLOCKED:
+                entry.packer = self._packer = self._packer or Packer(entry.state)
                 entry.pack()
 
     def holds(self, entry: Entry) -> bool:
@@ -136,6 +137,7 @@ class SubjectRegistry:
         policy = policy_for(subject, self._settings, state.all_labels)
         around = self.shared(subject), self._on_step, self._settings, self._saved.maintenance
         entry = self.entries[subject] = Entry(policy, *around, subject=subject, kept=state)
+        self._new.append(entry)
         if task_queue := celery_queue_on(subject):
             self._carriers.setdefault(task_queue, set()).add(subject)
             self._unpaired.add(task_queue)
