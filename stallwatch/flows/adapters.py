@@ -199,4 +199,7 @@ class _StoredState(StatefulSinkPartition[bytes | None, bytes | None]):
                 self._state = state
 
     def snapshot(self) -> bytes | None:
-        return self._state
+        """Bytewax asks only after a write, so a large state need not stay in memory."""
+        state = self._state
+        del self._state
+        return state

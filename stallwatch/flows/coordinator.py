@@ -96,10 +96,13 @@ class CheckpointCoordinator:
         """One call's items lie within one epoch, so the store takes all of this or none."""
         yield self._send(MicroBatch([], -math.inf, save=self._barrier))
         yield from self._wait(self._is_drained)
+        yield self._take_states()
+
+    def _take_states(self) -> Items:
         states, self._states = self._states | {INTAKE: self.source.snapshot()}, {}
         while not self._control.checkpoint_requests.empty():
             self._control.checkpoint_requests.get()(states)
-        yield [*states.items()]
+        return [*states.items()]
 
     def _send(self, batch: MicroBatch[Element]) -> Items:
         self._in_flight.append(records_in(batch.items()))
