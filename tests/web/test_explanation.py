@@ -1,5 +1,6 @@
 """What the detectors say of a step, and what the running service remembers of it."""
 
+from itertools import pairwise
 from math import inf
 
 import pytest
@@ -88,3 +89,12 @@ def test_memory_is_bounded_and_keeps_the_latest_steps_and_an_old_symptom(subject
     assert times == sorted(times)
     assert times[-2:] == [3 * DAY - 2 * MINUTE, 3 * DAY - MINUTE]
     assert [each.start for each in kept.episodes().found] == [DAY + MINUTE]
+
+
+@pytest.mark.parametrize(("room", "spacing"), [(800, 10 * MINUTE), (48, 30 * MINUTE)])
+def test_catching_up_keeps_no_more_steps_a_day_than_there_is_room_for(room, spacing, monkeypatch):
+    monkeypatch.setattr(moments, "MOST_MOMENTS", room)
+    status = Status(now=lambda: EPOCH + DAY / 2)
+    incidents(healthy("mail"), tap=status.tap)
+    times = [at for at, _ in status.series(MAIL)["waiting"]]
+    assert {later - earlier for earlier, later in pairwise(times)} == {spacing}

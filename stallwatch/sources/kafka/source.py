@@ -29,7 +29,7 @@ from stallwatch.sources.kafka.feed import (
 
 # A Kafka timestamp further than this from the record's own time marks a backfill or a bad clock.
 LONGEST_DELAY = HOUR
-# Records. A small sample errs on the slow side, at about 50 µs each, and so many still fit in time.
+# Records. A small sample errs on the slow side, but a first run has 150 µs for each of so many.
 LITTLE = 1_000_000
 
 
