@@ -15,7 +15,7 @@ from stallwatch.formats.tally import Tally
 from stallwatch.intake.spool import Spool
 from stallwatch.replay.learning import habits_in
 from stallwatch.replay.progress import Progress
-from stallwatch.replay.totals import reading_words, span_words
+from stallwatch.replay.totals import reading_words, span_words, stray_words
 from stallwatch.schemas.phrases import count, listing, printable
 from stallwatch.schemas.records import (
     ALL_QUEUES,
@@ -100,6 +100,9 @@ def inspect(settings: Settings, as_json: bool, since: float | None) -> None:
         census.progress.clear()
     if census.spool.records:
         census.habits = habits_in(census.spool, settings)
+    if strays := census.spool.strays:
+        census.first, census.last = census.spool.first, census.spool.last
+        tally.note(stray_words(strays))
     if as_json:
         print(json.format(json.encode(_document(tally, census))).decode())
     elif tally.rejected or not failure:

@@ -51,6 +51,10 @@ class Outcome:
         return f"{words}; nothing is still open." if self.pages or self._notes else f"{words}."
 
 
+def stray_words(strays: int) -> str:
+    return f"left out {count(strays, 'record')} stamped far outside the rest"
+
+
 def report_problems(tally: Tally, strays: int = 0, from_the_future: int = 0) -> None:
     for note in tally.notes:
         log.info("%s", note)
@@ -59,7 +63,7 @@ def report_problems(tally: Tally, strays: int = 0, from_the_future: int = 0) -> 
     if (more := tally.rejected - REJECTS_SHOWN) > 0:
         log.warning("rejected %s more; `stallwatch inspect` lists further ones", f"{more:,}")
     if strays:
-        log.warning("left out %s stamped far outside the rest", count(strays, "record"))
+        log.warning("%s", stray_words(strays))
     if from_the_future:
         log.warning("left out %s stamped far ahead of arrival", count(from_the_future, "record"))
 

@@ -90,3 +90,15 @@ def test_inspect_says_what_was_understood_and_what_is_missing(tmp_path):
     assert "NotVisible" in subject["cannot_find"]["workers_stuck"]
     told = stallwatch("inspect", "in.jsonl").stdout.decode()
     assert all(words in told for words in ("a (sqs)", "NotVisible", "node_load1", "in.jsonl:3"))
+
+
+def test_inspect_names_a_bad_value_and_leaves_a_cut_time_out_of_the_span(tmp_path):
+    points = [f"1 {1772701200 + 60 * minute}000" for minute in range(20)]
+    lines = [f'sidekiq_queue_latency{{queue="a"}} {each}' for each in (*points, "1x", "1 17727024")]
+    (tmp_path / "in.prom").write_text("\n".join(lines))
+    found = json.loads(stallwatch("inspect", "in.prom", "--json").stdout)
+    assert (found["first"], found["last"]) == ("2026-03-05T09:00:00Z", "2026-03-05T09:19:00Z")
+    assert found["notes"] == ["left out 1 record stamped far outside the rest"]
+    (reject,) = found["rejects"]
+    assert reject["place"] == "in.prom:21"
+    assert "a number must follow the labels" in reject["reason"]

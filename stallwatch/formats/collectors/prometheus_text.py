@@ -14,6 +14,7 @@ LINE = re.compile(
     rf"\s*+(?P<value>{_NUMBER})(?:\s++(?P<time>{_NUMBER}))?(?:\s++#.*)?"
 )
 NAME_ALONE = re.compile(rf"\{{{_QUOTED}(?:\s*+,\s*+(?:\w++|{_QUOTED})={_QUOTED})++\}}")
+LABELLED_SERIES = re.compile(rf"[a-zA-Z_:][\w:.]*+\{{\w++={_QUOTED}")
 _LABEL = re.compile(rf"\s*+([\w.]++|{_QUOTED})\s*+(?:=\s*+({_QUOTED}))?\s*+(?:,|$)")
 _ESCAPE = re.compile(r"\\(.)")
 

@@ -117,6 +117,8 @@ def read_text(line: str, context: Context) -> bool:
     elif (match := telegraf.LINE.fullmatch(line)) and (match[4] or not context.is_log):
         name = "Influx line protocol"
         telegraf.read_line(match, context)
+    elif not context.is_log and prometheus_text.LABELLED_SERIES.match(line):
+        raise BadRecordError("in Prometheus text, `}` and then a number must follow the labels")
     else:
         return context.is_log or bool(prometheus_text.NAME_ALONE.fullmatch(line))
     context.tally.formats[name] += 1
