@@ -201,5 +201,5 @@ class _StoredState(StatefulSinkPartition[bytes | None, bytes | None]):
     def snapshot(self) -> bytes | None:
         """Bytewax asks only after a write, so a large state need not stay in memory."""
         state = self._state
-        del self._state
+        del self._state  # None would be saved over the checkpoint, if it did ask again
         return state

@@ -81,7 +81,7 @@ class Correlator:
     def snapshot_in_parts(self) -> Iterator[bytes]:
         managers = self.state.managers
         encoded = map(snapshot.encode, managers.values())
-        return snapshot.in_parts(self.state, "managers", [*managers], encoded)
+        return snapshot.in_parts(self.state, [*managers], encoded)
 
     def advance(
         self, ticks: list[tuple[float, list[Report]]], clock: float

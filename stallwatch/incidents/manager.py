@@ -7,7 +7,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from stallwatch.detectors.cluster.node_silent import given_up
-from stallwatch.detectors.queue.case import PUBLISHED
+from stallwatch.detectors.queue.case import PUBLISHED, published
 from stallwatch.detectors.verdict import Verdict
 from stallwatch.incidents.actions import TAUGHT_BY, StandingActions
 from stallwatch.incidents.context import add_context
@@ -103,7 +103,7 @@ class IncidentManager(Latest):
         copy, report = replace(incident), self._report(incident.subject)
         shown = self._linked(incident.root) or copy
         if report and not incident.active and incident.severity != "info":
-            fresh = {name: report.vitals[name] for name in PUBLISHED if name in report.vitals}
+            fresh = published(report)
             facts = {k: v for k, v in incident.verdict.facts.items() if k not in PUBLISHED}
             summary = f"{incident.title} may be recovering. Before that: {incident.verdict.summary}"
             copy.verdict = replace(incident.verdict, summary=summary, facts=facts | fresh)
@@ -272,7 +272,7 @@ class IncidentManager(Latest):
         if incident.said:
             self.ended.append(self.current(incident, policy))
         del self.incidents[incident.subject]
-        facts = {name: report.vitals[name] for name in PUBLISHED if name in report.vitals}
+        facts = published(report)
         lost = incident.title if gone else given_up(report, incident.verdict)
         return (
             incident.ending(at, lost, {} if lost else facts, policy, successor)

@@ -17,9 +17,9 @@ SLOWEST_INTERVAL = 5 * MINUTE
 class History(Struct, tag=True, gc=False):
     """A subject's recent past and baselines, in bounded memory.
 
-    It is saved as it stands, so its fields are msgspec types or `RunningMean`. It moves in steps:
-    the slices that it is given, or steps that it cuts from single records. After each the
-    detectors run, and then `learn` is told what they found.
+    It is saved as it stands, so its fields are msgspec types. It moves in steps: the slices that
+    it is given, or steps that it cuts from single records. After each the detectors run, and then
+    `learn` is told what they found.
     """
 
     outlives_incident: ClassVar[bool] = False

@@ -31,7 +31,7 @@ class Entry(Context, eq=False, kw_only=True):
     """A subject's state, and all that is kept beside it but not saved.
 
     The state may be packed into bytes, which take a fraction of the memory. Unpacking and packing
-    cost more than a step, so that is only for a subject that is new or in a cohort.
+    cost more than a step, so that is only for a subject that is new, silent or in a cohort.
     """
 
     subject: Subject

@@ -1,6 +1,7 @@
 """The subjects that a shard watches, as they come and go."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import chain
 from math import inf
 
@@ -41,7 +42,6 @@ class SubjectRegistry:
         self._sharers = Counter[tuple[str, str]]()  # how many subjects each cluster has
         self._carriers: dict[Subject, set[Subject]] = {}  # the RabbitMQ queues of a Celery name
         self._unpaired: set[Subject] = set()  # the Celery names that have news of those
-        self._new: list[Entry] = []
         self._packer: Packer | None = None
         for state in saved.subjects.values():
             self._register(state)
@@ -74,14 +74,13 @@ class SubjectRegistry:
             if not entry.shared.registered_after(now - FORGOTTEN):
                 del self._saved.shared[cluster]
 
-    def pack_new(self) -> None:
-        """A fleet arrives all at once, and its queues can join cohorts only at their next step."""
-        new, self._new = self._new, []
-        if not new or len(self.entries) <= MOST_UNPACKED:
-            return
-        for entry in new if self._packer else self.entries.values():
-            if entry.subject.system not in INTERLOCKED:
-                entry.packer = self._packer = self._packer or Packer(entry.state)
+    def pack(self, entries: Iterable[Entry], now: float) -> None:
+        """Those that are silent or new. A new fleet can join cohorts only at its second step."""
+        for entry in entries if len(self.entries) > MOST_UNPACKED else ():
+            if entry.subject.system in INTERLOCKED or isinstance(state := entry.kept, bytes):
+                continue
+            if not entry.packer or not (state.heard == now or state.history.has_own_steps):
+                entry.packer = self._packer = self._packer or Packer(state)
                 entry.pack()
 
     def holds(self, entry: Entry) -> bool:
@@ -137,7 +136,6 @@ class SubjectRegistry:
         policy = policy_for(subject, self._settings, state.all_labels)
         around = self.shared(subject), self._on_step, self._settings, self._saved.maintenance
         entry = self.entries[subject] = Entry(policy, *around, subject=subject, kept=state)
-        self._new.append(entry)
         if task_queue := celery_queue_on(subject):
             self._carriers.setdefault(task_queue, set()).add(subject)
             self._unpaired.add(task_queue)

@@ -1,6 +1,7 @@
 """A share of the subjects, with their histories and detectors."""
 
 from collections.abc import Iterator
+from itertools import chain
 from math import ceil, inf
 from zlib import crc32
 
@@ -69,7 +70,7 @@ class Shard:
         for entry in self._registry.entries.values():
             # New settings may make it overdue, but nothing is decided in a tick that has closed.
             self._set_timer(entry, self.state.clock)
-        self._registry.pack_new()
+        self._registry.pack(self._registry.entries.values(), self.state.clock)
 
     def snapshot(self) -> bytes:
         return b"".join(self.snapshot_in_parts())
@@ -79,7 +80,7 @@ class Shard:
         entries = [*self._registry.entries.values()]
         states = (state for some in chunks(entries) for state in self._cohorts.encoded(some))
         subjects = [entry.subject for entry in entries]
-        return snapshot.in_parts(self.state, "subjects", subjects, states)
+        return snapshot.in_parts(self.state, subjects, states)
 
     def advance(
         self, ticks: list[tuple[float, list[Element]]], clock: float
@@ -102,7 +103,7 @@ class Shard:
         reports = self._measure(plain, now, touched) if plain else []
         if ordered:
             reports += self._apply_in_order(ordered, now, touched)
-        for entry in self._timers.fire(now + ROUNDING):
+        for entry in (fired := self._timers.fire(now + ROUNDING)):
             try:
                 if entry in touched or self._is_due(entry, now):
                     touched[entry] = None
@@ -115,7 +116,7 @@ class Shard:
         reports += self._evaluate(touched, now)
         if (self._cohorts or len(touched) >= membership.FEWEST) and self._may_have_cohorts:
             self._cohorts.admit(filter(self._registry.holds, touched), now)
-        self._registry.pack_new()
+        self._registry.pack(chain(touched, fired), now)
         if (refusals := self.state.refusals) and records and (report := refusals.report(now)):
             reports.append(report)
             self.state.refusals = None if report.well else refusals

@@ -20,11 +20,9 @@ def save(state: object) -> bytes:
     return encode((VERSION, state))
 
 
-def in_parts(
-    state: Struct, field: str, keys: list[Any], values: Iterable[bytes]
-) -> Iterator[bytes]:
+def in_parts(state: Struct, keys: list[Any], values: Iterable[bytes]) -> Iterator[bytes]:
     """What `save` would give, if the first field held these keys and encoded values."""
-    size = _MAP + len(keys).to_bytes(4)
+    field, size = state.__struct_fields__[0], _MAP + len(keys).to_bytes(4)
     before, _, after = save(replace(state, **{field: Raw(size)})).partition(size)
     yield before + size
     yield from (encode(key) + value for key, value in zip(keys, values, strict=True))

@@ -35,7 +35,9 @@ class Catalogue:
         for family, key, chart in self._with_readings:
             if chart.read and family in (family_of(subject.system), Family.ANY):
                 values = chart.read(history, policy)
-                found |= {f"{key}.{name}": values.get(name) for name in chart.lines | chart.guides}
+                for name in chart.lines | chart.guides:
+                    value = values.get(name)
+                    found[f"{key}.{name}"] = None if value is None else float(value)
         return found
 
 

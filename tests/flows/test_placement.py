@@ -38,7 +38,7 @@ def test_bytewax_sends_each_key_where_we_mean_it_to_go(workers):
         (2, True, [4, 12]),
         (3, True, [0, 8, 8]),
         (4, False, [4, 4, 4, 4]),
-        (20, True, [0, 2, *[1] * 14]),
+        (16, True, [0, 2, *[1] * 14]),
     ],
 )
 def test_the_process_that_reads_takes_fewer_shards(processes, is_reading, shards):

@@ -4,7 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from msgspec import msgpack
 
+from stallwatch.schemas.findings import Report
+from stallwatch.schemas.records import Freeze
 from stallwatch.schemas.settings import Settings
 from stallwatch.shards import registry
 from stallwatch.shards.cohorts import membership
@@ -21,7 +24,8 @@ def judge(ticks):
     return shard
 
 
-def test_a_packed_fleet_takes_less_memory(monkeypatch):
+@pytest.mark.parametrize("then", ["nothing", "an outage", "silence"])
+def test_a_packed_fleet_takes_less_memory(then, monkeypatch):
     def held():
         tracemalloc.start()
         try:
@@ -30,19 +34,31 @@ def test_a_packed_fleet_takes_less_memory(monkeypatch):
         finally:
             tracemalloc.stop()
 
-    ticks = fleet(1, "counts", queues=200, seconds=MINUTE)
+    ticks = fleet(1, "counts", queues=100, seconds=MINUTE if then == "nothing" else 4 * MINUTE)
+    end, subjects = max(ticks), {record.subject for record in ticks[min(ticks)]}
+    if then == "an outage":
+        ticks[end + 1] = [Freeze(end + 1, subject) for subject in subjects]
+    elif then == "silence":
+        ticks[end + HOUR] = []
     judge(ticks)  # fills the caches
     whole, _ = held()
     monkeypatch.setattr(registry, "MOST_UNPACKED", 0)
     assert held()[0] < whole / 2
 
 
-def test_a_queue_that_is_judged_alone_is_packed_only_when_new(monkeypatch):
+def test_a_queue_that_is_judged_alone_is_not_packed_at_every_step(monkeypatch):
     packed, pack = [], Packer.pack
     monkeypatch.setattr(Packer, "pack", lambda *given: packed.append(1) or pack(*given))
     monkeypatch.setattr(registry, "MOST_UNPACKED", 0)
     judge(fleet(1, "counts", queues=8, seconds=HOUR))
-    assert len(packed) == 8
+    assert 8 <= len(packed) < 8 * 60 / 10
+
+
+def test_the_saved_form_of_packed_vitals():
+    vitals = [["waiting", "kind"], msgpack.encode([3.5, "Mail"])]
+    saved = {"subject": {"system": "sqs", "cluster": "a", "name": "q"}, "at": 0, "vitals": vitals}
+    report = msgpack.decode(msgpack.encode(saved), type=Report)
+    assert report.vitals == {"waiting": 3.5, "kind": "Mail"}
 
 
 @pytest.mark.parametrize("restart_every", [0, 11])

@@ -22,6 +22,11 @@ SQS_IN_FLIGHT_LIMIT = 120_000
 PUBLISHED = ("waiting", "running", "oldest_age_seconds", "expires_in_seconds")
 
 
+def published(report: Report) -> Facts:
+    vitals = report.vitals
+    return {name: vitals[name] for name in PUBLISHED if name in vitals}
+
+
 class Connections(Struct):
     """Of a database."""
 
@@ -100,9 +105,7 @@ class QueueCase(Case):
         worsens_to: tuple[str, ...] = (),
     ) -> Verdict:
         """Adds what holds for any cause: the queue's numbers, and how old its work has grown."""
-        known: Facts = {
-            name: self.report.vitals[name] for name in PUBLISHED if name in self.report.vitals
-        }
+        known = published(self.report)
         if self.dead_letters and self.dead_letters.at - self.report.at > self.policy.pause:
             known = {}  # a healthy queue reports seldom, so these are old
         if found.culprit is not None:

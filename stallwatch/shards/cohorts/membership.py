@@ -67,10 +67,7 @@ class Cohorts:
 
     def release(self, subjects: Iterable[Subject]) -> None:
         """Must come before anything reads or changes their states."""
-        leaving = defaultdict[Cohort, list[Entry]](list)
-        for subject in subjects:
-            if member := self._members.pop(subject, None):
-                leaving[member[1]].append(member[0])
+        leaving = _grouped(self._members.pop(subject, None) for subject in subjects)
         for cohort, entries in leaving.items():
             cohort.remove(entries)
             for entry in entries:
@@ -125,12 +122,13 @@ class Cohorts:
     def encoded(self, entries: list[Entry]) -> list[bytes]:
         """Their states as they are saved, whether they are members or not."""
         with ExitStack() as stack:
-            for cohort, own in self._grouped(entry.subject for entry in entries).items():
+            for cohort, own in _grouped(self._members.get(e.subject) for e in entries).items():
                 stack.enter_context(cohort.restored(own, whole=True))
             return [entry.encoded() for entry in entries]
 
-    def _grouped(self, subjects: Iterable[Subject]) -> dict[Cohort, list[Entry]]:
-        members = defaultdict[Cohort, list[Entry]](list)
-        for entry, cohort in filter(None, map(self._members.get, subjects)):
-            members[cohort].append(entry)
-        return members
+
+def _grouped(members: Iterable[tuple[Entry, Cohort] | None]) -> dict[Cohort, list[Entry]]:
+    grouped = defaultdict[Cohort, list[Entry]](list)
+    for entry, cohort in filter(None, members):
+        grouped[cohort].append(entry)
+    return grouped
