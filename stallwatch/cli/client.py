@@ -21,6 +21,8 @@ class Service:
     def __init__(self, server: str | None, state: str | None, config: Path | None = None) -> None:
         settings = load_settings(config)
         local = running_services(state or settings.state)
+        if state and not (server or local):
+            raise UserError(f"no service runs with the state in {state}")
         if not server and len(local) != 1:
             found = f"services run at {listing(list(local))}" if local else "no service runs here"
             raise UserError(f"{found}: name one with --server URL or --state DIR")

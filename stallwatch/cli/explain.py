@@ -51,6 +51,7 @@ def explain(
 
     if at is not None and not 0 <= at < LAST_TIME:
         raise click.UsageError("--at: that is before 1970, or too far ahead")
+    before = "before that time"
     if flags["sources"]:
         own_policies, settings = flags["config"] is not None, options.settings_from(**flags)
         found = explain_replay(name, inf if at is None else at, settings, since, own_policies)
@@ -60,21 +61,24 @@ def explain(
         }
         query |= {} if at is None else {"at": datetime.fromtimestamp(at, UTC).isoformat()}
         answer = Service(server, state, flags["config"]).get(f"/explanation?{urlencode(query)}")
-        found, at = convert(answer, list[Explanation]), at or time.time()
+        found = convert(answer, list[Explanation])
+        at, before = (time.time(), "ago") if at is None else (at, before)
     if as_json:
         click.echo(b"\n".join(json.encode(each, enc_hook=float) for each in found))
     else:
-        click.echo("\n\n".join("\n".join(map(printable, _lines(each, at))) for each in found))
+        click.echo(
+            "\n\n".join("\n".join(map(printable, _lines(each, at, before))) for each in found)
+        )
 
 
-def _lines(found: "Explanation", asked: float | None) -> Iterator[str]:
+def _lines(found: "Explanation", asked: float | None, before: str) -> Iterator[str]:
     from stallwatch.destinations.text import facts_words, moment_words, subject_words
     from stallwatch.schemas.phrases import duration
     from stallwatch.series.aligner import FURTHEST_BEHIND
 
     heading = f"{subject_words(found.subject)}, as judged at {moment_words(found.at)}"
     silent = (asked or 0) - found.at.timestamp()
-    yield heading + (f", {duration(silent)} before that time" if silent > FURTHEST_BEHIND else "")
+    yield heading + (f", {duration(silent)} {before}" if silent > FURTHEST_BEHIND else "")
     incident = ["None was open."]
     if told := found.incident:
         incident = [f"{told.id}, {told.severity}, {told.cause}: {told.summary}"]

@@ -72,14 +72,18 @@ def explanation(
 
 
 def named(
-    subjects: Collection[Subject], name: str, system: str | None = None, cluster: str | None = None
+    subjects: Collection[Subject],
+    name: str,
+    system: str | None = None,
+    cluster: str | None = None,
+    since: str = "",
 ) -> list[Subject]:
     there = [s for s in subjects if system in (None, s.system) and cluster in (None, s.cluster)]
     if found := sorted(subject for subject in there if subject.name == name):
         return found
     alike = get_close_matches(name[:200], {subject.name for subject in there})
     hint = f"; did you mean {' or '.join(map(repr, alike))}?" if alike else ""
-    raise UserError(f"no subject named {name[:200]!r} has been judged{hint}")
+    raise UserError(f"no subject named {name[:200]!r} has been judged{since}{hint}")
 
 
 def _seen(subject: Subject, readings: dict[str, float]) -> Iterator[str]:

@@ -48,6 +48,7 @@ class Status:
         self._now = now
         self._summaries: Summaries = {}
         self._moments: dict[Subject, Moments] = {}
+        self._troubled: set[Subject] = set()
         self._open = dict[str, Messages]()
         self._resolved = deque[Messages](maxlen=MOST_RESOLVED)
         self._swept = 0.0
@@ -63,13 +64,19 @@ class Status:
 
     def tap(self, state: SubjectState, policy: Policy) -> None:
         at, summary, now = state.at or 0, self._summaries.get(state.subject), self._now()
+        is_troubled = bool(state.findings) or state.history.troubled_since(policy) is not None
         if summary is not None:
+            was_skipped = summary.stepped > summary.at and not summary.is_troubled
             if reach(state, policy) > summary.stepped:
                 summary.resumed = at
             summary.stepped = at
+            summary.troubled_at = at if is_troubled else summary.troubled_at
             if not self._is_due(summary, bool(state.findings), at, now):
                 return
+            if is_troubled and was_skipped:  # a line from long before would date the onset early
+                summary.resumed = at
         summary, latest = summarise(self._summaries, state, policy)
+        summary.troubled_at = at if is_troubled else summary.troubled_at
         summary.updated, summary.stepped, summary.parts = now, at, _parts(state, policy)
         if isinstance(queue := state.history, QueuePast) and queue.dead_letter_of is None:
             summary.sizing = Packed.of(sizing(queue, policy, latest["wait"]))
@@ -82,13 +89,16 @@ class Status:
         if at < now - STALE:
             kept = DAY / most_moments(len(self._summaries))  # more a day would soon give way
             return at >= summary.at + max(kept, OLDEST_NUMBERS if at > now - DAY else HOUR)
-        if has_findings or at >= summary.at + OLDEST_NUMBERS:
+        if summary.is_troubled or at >= summary.at + OLDEST_NUMBERS:
             return True
         pause = len(self._summaries) // CALM_UPDATES_A_SECOND
         return at >= summary.at + pause and not (pause and now < summary.updated + pause)
 
     def _remember(self, summary: SubjectSummary) -> None:
-        self._moments.setdefault(summary.subject, Moments()).add(summary, len(self._summaries))
+        """Those in trouble share as much room again, so a large fleet keeps their onsets."""
+        (self._troubled.add if summary.is_troubled else self._troubled.discard)(summary.subject)
+        sharers = self._troubled if summary.is_troubled else self._summaries
+        self._moments.setdefault(summary.subject, Moments()).add(summary, len(sharers))
 
     def merge(self, notes: bytes) -> None:
         for summary in msgpack.decode(notes, type=list[SubjectSummary]):
@@ -109,6 +119,7 @@ class Status:
                 if summary.at < clock - GONE:
                     del self._summaries[subject]
                     self._moments.pop(subject, None)
+                    self._troubled.discard(subject)
 
     def summaries(self) -> Summaries:
         return self._summaries.copy()

@@ -11,6 +11,7 @@ from stallwatch.schemas.packed import NOTHING, Packed
 from stallwatch.schemas.policy import Policy, Rule
 from stallwatch.schemas.records import ALL_QUEUES, Subject
 from stallwatch.schemas.vocabulary import Queue
+from stallwatch.series.history import SLOWEST_INTERVAL
 from stallwatch.series.metric import MetricHistory
 from stallwatch.series.queue import habits
 from stallwatch.series.queue.names import source_names
@@ -47,6 +48,12 @@ class SubjectSummary(Struct):
     sizing: Packed = NOTHING
     stepped: float = -inf  # its latest step, which it may have been too busy to summarise
     resumed: float = -inf  # its latest step that came after a gap
+    troubled_at: float = -inf  # its latest step in which a symptom had at least begun
+
+    @property
+    def is_troubled(self) -> bool:
+        """Or it may still be recovering."""
+        return self.stepped < self.troubled_at + self.policy.resolve_after + SLOWEST_INTERVAL
 
     @property
     def symptoms(self) -> list[str]:

@@ -10,7 +10,7 @@ from stallwatch.schemas.packed import Packed
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Subject
 from stallwatch.testing import EPOCH, MINUTE, incidents, job_events, simulate, sqs
-from stallwatch.web import moments
+from stallwatch.web import moments, status
 from stallwatch.web.episodes import Judgement
 from stallwatch.web.status import RemoteStatus, Status
 from stallwatch.web.summary import SubjectSummary
@@ -94,7 +94,35 @@ def test_memory_is_bounded_and_keeps_the_latest_steps_and_an_old_symptom(subject
 @pytest.mark.parametrize(("room", "spacing"), [(800, 10 * MINUTE), (48, 30 * MINUTE)])
 def test_catching_up_keeps_no_more_steps_a_day_than_there_is_room_for(room, spacing, monkeypatch):
     monkeypatch.setattr(moments, "MOST_MOMENTS", room)
-    status = Status(now=lambda: EPOCH + DAY / 2)
-    incidents(healthy("mail"), tap=status.tap)
-    times = [at for at, _ in status.series(MAIL)["waiting"]]
+    seen = Status(now=lambda: EPOCH + DAY / 2)
+    incidents(healthy("mail"), tap=seen.tap)
+    times = [at for at, _ in seen.series(MAIL)["waiting"]]
     assert {later - earlier for earlier, later in pairwise(times)} == {spacing}
+
+
+def test_a_large_fleet_keeps_each_step_of_a_fault_from_its_onset_to_its_recovery(monkeypatch):
+    def tap(state, policy):
+        clock[0] = state.at
+        whole.tap(state, policy)
+        with monkeypatch.context() as crowded:
+            crowded.setattr(status, "CALM_UPDATES_A_SECOND", 1 / DAY)
+            large.tap(state, policy)
+
+    clock = [0]
+    whole, large = Status(now=lambda: clock[0]), Status(now=lambda: clock[0])
+    opened, *_, resolved = incidents(stopped(), tap=tap)
+    everything, kept = whole.series(MAIL)["waiting"], large.series(MAIL)["waiting"]
+    first, last = opened.at.timestamp() - MINUTE, resolved.at.timestamp() - 2 * MINUTE
+    assert {step for step in everything if first <= step[0] <= last} <= set(kept)
+    assert len(kept) < len(everything) / 2
+    (gap,) = [at for at, waiting in kept if waiting is None]
+    assert gap < first
+
+
+def test_subjects_in_trouble_share_room_of_their_own(monkeypatch):
+    monkeypatch.setattr(moments, "MOST_MOMENTS", 40)
+    calm = [record for n in range(19) for record in healthy(f"calm-{n}")]
+    end = incidents(stopped())[0].at.timestamp() + 10 * MINUTE
+    seen = watched([record for record in stopped() + calm if record.ts <= end])
+    assert len(seen.series(MAIL)["waiting"]) > 10
+    assert len(seen.series(replace(MAIL, name="calm-0"))["waiting"]) == 2

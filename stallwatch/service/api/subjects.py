@@ -69,9 +69,10 @@ class SubjectEndpoints:
     def _named(self, call: Call) -> list[Subject]:
         if "name" not in call.query:
             raise ApiError(HTTPStatus.BAD_REQUEST, "give the subject's `name`")
-        where = (call.query.get(part) or None for part in ("system", "cluster"))
+        system, cluster = (call.query.get(part) or None for part in ("system", "cluster"))
+        judged, since = self._status.summaries(), " since the service started"
         try:
-            return named(self._status.summaries(), call.query["name"], *where)
+            return named(judged, call.query["name"], system, cluster, since)
         except UserError as error:
             raise ApiError(HTTPStatus.NOT_FOUND, str(error)) from None
 
