@@ -79,7 +79,8 @@ class SubjectRegistry:
         for entry in entries if len(self.entries) > MOST_UNPACKED else ():
             if entry.subject.system in INTERLOCKED or isinstance(state := entry.kept, bytes):
                 continue
-            if not entry.packer or not (state.heard == now or state.history.has_own_steps):
+            is_silent = state.blind_since or now - state.heard > 2 * state.aligner.interval
+            if not entry.packer or (is_silent and not state.history.has_own_steps):
                 entry.packer = self._packer = self._packer or Packer(state)
                 entry.pack()
 

@@ -1,6 +1,8 @@
 """A large fleet's states, frames and reports take less memory, and say the same."""
 
 import tracemalloc
+from collections import defaultdict
+from math import ceil
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from stallwatch.shards.entry import Packer
 from stallwatch.shards.shard import Shard
 from stallwatch.testing import EPOCH, HOUR, MINUTE, incidents
 from tests.shards.test_cohorts import fleet
+from tests.web.pages import healthy
 
 
 def judge(ticks):
@@ -46,12 +49,15 @@ def test_a_packed_fleet_takes_less_memory(then, monkeypatch):
     assert held()[0] < whole / 2
 
 
-def test_a_queue_that_is_judged_alone_is_not_packed_at_every_step(monkeypatch):
+def test_a_queue_that_is_judged_alone_is_packed_only_when_new(monkeypatch):
     packed, pack = [], Packer.pack
     monkeypatch.setattr(Packer, "pack", lambda *given: packed.append(1) or pack(*given))
     monkeypatch.setattr(registry, "MOST_UNPACKED", 0)
-    judge(fleet(1, "counts", queues=8, seconds=HOUR))
-    assert 8 <= len(packed) < 8 * 60 / 10
+    ticks = defaultdict(list)
+    for record in healthy():
+        ticks[ceil(record.ts / 7) * 7].append(record)  # so that its timers fire between steps
+    judge(ticks)
+    assert len(packed) == 1
 
 
 def test_the_saved_form_of_packed_vitals():
