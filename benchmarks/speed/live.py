@@ -20,6 +20,7 @@ from rigs.process import free_port
 
 QUIX = Path(__file__).resolve().parents[2] / "build" / "quix" / "bin" / "python"
 PARTITIONS = 4
+STEPS, STALL_AT = 60, 45
 PERIOD = GRACE = 5
 # So that a stall pages, within seconds and not minutes.
 QUICK_TO_PAGE = "[defaults]\npause = 10\n"
@@ -30,7 +31,7 @@ class Live:
     def __init__(self, folder: Path, size: float, stack: ExitStack) -> None:
         self._folder, self._stack = folder, stack
         self._queues = round(2000 * size)
-        self._events = self._queues * 60 * len(fleets.METRICS)
+        self._events = self._queues * STEPS * len(fleets.METRICS)
 
     @cached_property
     def _kafka(self) -> Kafka:
@@ -46,12 +47,12 @@ class Live:
         for n, line in enumerate(lines.splitlines()):
             self._producer.produce(topic, line, b"%d/%d" % (queue, n), timestamp=int(at * 1000))
 
-    def _last_hour(self) -> str:
+    def _past(self, period: int = 60) -> str:
         """A new topic each time: in an old one, the queues would have fallen silent since."""
-        topic = self._kafka.create_topic(partitions=PARTITIONS)
-        start = int(time.time()) // 60 * 60 - 3600
-        fleet = fleets.Queues(60, dict.fromkeys(range(0, self._queues, 100), start + 2700))
-        for at in range(start, start + 3600, 60):
+        topic, end = self._kafka.create_topic(partitions=PARTITIONS), int(time.time())
+        times = range(end // period * period - STEPS * period, end // period * period, period)
+        fleet = fleets.Queues(period, dict.fromkeys(range(0, self._queues, 100), times[STALL_AT]))
+        for at in times:
             for queue in range(self._queues):
                 self._send(topic, queue, at, fleet.lines(queue, at))
             self._producer.flush()
@@ -67,7 +68,7 @@ class Live:
 
     def _catch_up(self, workers: int) -> Cost:
         """The output is what it pages for. Its times are those of each start, so they differ."""
-        service = self._serve(self._last_hour(), "--json", "--workers", workers)
+        service = self._serve(self._past(), "--json", "--workers", workers)
         caught_up = service.seconds()
         service.wait_until(lambda _: bool(service.output()))
         service.process.send_signal(signal.SIGTERM)
@@ -85,7 +86,7 @@ class Live:
         Meter(self._folder, QUIX, "-c", "import quixstreams").cost()  # compiles it
         command = (self._folder, QUIX, script, self._kafka.bootstrap)
         ours = self._events / self._alone.cpu
-        rival = best(2, lambda: Meter(*command, self._last_hour(), self._events).cost())
+        rival = best(2, lambda: Meter(*command, self._past(), self._events).cost())
         theirs = self._events / rival.cpu
         measure, ratio = "Live from Kafka, recovery on, against Quix Streams", ours / theirs
         detail = f"{ours:,.0f} events a CPU second against {theirs:,.0f}"
@@ -94,12 +95,18 @@ class Live:
     def workers(self) -> Iterator[Row]:
         yield speed_up("catching up from Kafka", self._alone, best(2, lambda: self._catch_up(2)))
 
+    def _catch_up_in_no_cohort(self) -> Cost:
+        service = self._serve(self._past(PERIOD), "--config", "quick.toml")
+        service.process.send_signal(signal.SIGTERM)
+        return service.cost()
+
     def latency(self) -> Iterator[Row]:
-        rate = self._events / self._alone.cpu / 2
+        """Queues that report so often are in no cohort, so their full load is measured apart."""
+        (self._folder / "quick.toml").write_text(QUICK_TO_PAGE)
+        rate = self._events / best(2, self._catch_up_in_no_cohort).cpu / 2
         queues = round(rate * PERIOD / len(fleets.METRICS))
         topic = self._kafka.create_topic(partitions=PARTITIONS)
         alerts = self._kafka.create_topic(config={"message.timestamp.type": "LogAppendTime"})
-        (self._folder / "quick.toml").write_text(QUICK_TO_PAGE)
         to = f"kafka://{self._kafka.bootstrap}/{alerts}"
         calm = fleets.Queues(PERIOD, {})
         # So that it knows their names, as a service that has been running does.

@@ -41,7 +41,7 @@ def key_of(entry: Entry) -> Hashable:
     shape, policy = entry.shape, entry.policy
     if shape is None or not shape.plan(_is_plain) or policy.rules:
         return None
-    if entry.subject.system in INTERLOCKED:
+    if entry.subject.system in INTERLOCKED or entry.state.aligner.interval < SHORTEST_INTERVAL:
         return None
     limits = policy.pause, policy.objective, policy.retention, policy.failure_share
     return shape, entry.state.aligner.interval, limits
@@ -62,8 +62,8 @@ def is_calm(entry: Entry, now: float) -> bool:
     recovery = 0 if state.only_new else policy.resolve_after + SLOWEST_INTERVAL
     return (
         isinstance(queue, ObservedQueue)
-        and _has_nothing_under_way(queue, policy)
         and _is_in_step(entry, now)
+        and _has_nothing_under_way(queue, policy)
         and state.reported > state.unwell + recovery
         and not (state.findings or state.rivals or state.rules or state.broker_queue)
         and state.blind_since is None
@@ -82,7 +82,7 @@ def _review_finds_something(queue: ObservedQueue, policy: Policy) -> bool:
 
 def _is_in_step(entry: Entry, now: float) -> bool:
     aligner = entry.state.aligner
-    if len(aligner.tracks) > 1 or aligner.interval < SHORTEST_INTERVAL:
+    if len(aligner.tracks) != 1:
         return False
     (track,) = aligner.tracks
     is_regular = len(track.gaps) < GAPS_KEPT and set(track.gaps) == {track.interval}
