@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from datetime import timedelta
@@ -43,6 +44,8 @@ log = logging.getLogger(__name__)
 
 # What the store takes is committed when its epoch ends. All processes wait for that end.
 EPOCH, EPOCH_SHARED, EPOCH_UNSAVED = timedelta(seconds=1), timedelta(seconds=5), timedelta(hours=1)
+# Seconds. Bytewax calls each earlier process, and sleeps for a second if that is not listening yet.
+HEAD_START = 0.05
 _NO_STORE = Path(__file__).parent  # the others must name a folder, but the first has all the state
 
 
@@ -126,6 +129,7 @@ def join(
     process = Process(control, cluster.secret(terms), remote_observer=observer)
     process.on_connected = membership.confirm_connection
     store = _NO_STORE if terms.saving else None
+    time.sleep(HEAD_START * number)
     run_beside(partial(_run, process, store, cluster.addresses, number), give_up=lambda: False)
     if control.failure is not None:
         raise control.failure
