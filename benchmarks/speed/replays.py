@@ -80,7 +80,7 @@ class Replays:
         one_hour = self._replay(self._sqs(self._queues // 20, 60))
         calm, busy = (
             self._replay(fleets.write(self._folder / "fleet.jsonl", fleets.jobs(16, rate, seconds)))
-            for rate, seconds in [(5, 300 * self._size), (50, 300 * self._size)]
+            for rate, seconds in [(5, 900 * self._size), (50, 900 * self._size)]
         )
         for what, less, more in [
             ("Ten times the subjects", tenth, self._hour),
