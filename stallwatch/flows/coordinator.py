@@ -99,6 +99,7 @@ class CheckpointCoordinator:
         yield self._take_states()
 
     def _take_states(self) -> Items:
+        """Apart from `_save`, whose variables would hold them while Bytewax makes its copies."""
         states, self._states = self._states | {INTAKE: self.source.snapshot()}, {}
         while not self._control.checkpoint_requests.empty():
             self._control.checkpoint_requests.get()(states)

@@ -11,6 +11,7 @@ from stallwatch.intake.ticks import tick_of
 from stallwatch.schemas.policy import DAY, MINUTE
 from stallwatch.schemas.records import (
     DEFAULT_CLUSTER,
+    MOST_SUBJECTS,
     Batch,
     Form,
     Freeze,
@@ -21,7 +22,6 @@ from stallwatch.schemas.records import (
 )
 from stallwatch.schemas.settings import Time
 from stallwatch.schemas.vocabulary import Monitor
-from stallwatch.shards.shard import MOST_SUBJECTS
 from stallwatch.shards.subject_state import FORGOTTEN
 from stallwatch.sources.feed import Feed
 

@@ -31,9 +31,8 @@ from stallwatch.schemas.errors import UserError
 from stallwatch.schemas.incident import Incident
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.phrases import count
-from stallwatch.schemas.records import Action
+from stallwatch.schemas.records import MOST_SUBJECTS, Action
 from stallwatch.schemas.settings import Settings
-from stallwatch.shards.shard import MOST_SUBJECTS
 
 log = logging.getLogger(__name__)
 

@@ -54,14 +54,14 @@ class Subject(Struct, frozen=True, order=True, cache_hash=True, gc=False):
     name: str
 
 
-MOST_INTERNED = 250_000
+MOST_SUBJECTS = 250_000
 _interned: dict[Subject, Subject] = {}
 
 
 def interned(subject: Subject) -> Subject:
     """One object for all its records takes less memory, and is found without comparing names."""
     if (known := _interned.get(subject)) is None:
-        if len(_interned) >= MOST_INTERNED:
+        if len(_interned) >= MOST_SUBJECTS:
             _interned.clear()
         known = Subject(intern(subject.system), intern(subject.cluster), subject.name)
         _interned[known] = known

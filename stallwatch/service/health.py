@@ -21,7 +21,7 @@ from stallwatch.schemas.incident import SEVERITIES, Incident
 from stallwatch.schemas.micro_batch import MicroBatch
 from stallwatch.schemas.phrases import duration, listing
 from stallwatch.schemas.policy import MINUTE
-from stallwatch.schemas.records import Subject
+from stallwatch.schemas.records import MOST_SUBJECTS, Subject
 from stallwatch.schemas.settings import Time
 from stallwatch.service.api.current import CurrentIncidents
 from stallwatch.service.backfill import CatchUpProgress
@@ -30,7 +30,6 @@ from stallwatch.service.pair.partner import Role
 from stallwatch.service.queue_metrics import queue_metrics
 from stallwatch.service.server import probe
 from stallwatch.service.sources import LiveSources, ThrottledWarning
-from stallwatch.shards.shard import MOST_SUBJECTS
 from stallwatch.web.status import MOST_RESOLVED, Status
 
 log = logging.getLogger(__name__)

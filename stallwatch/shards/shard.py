@@ -10,6 +10,7 @@ from stallwatch.schemas.findings import Report
 from stallwatch.schemas.records import (
     ACTIONS,
     ALL_QUEUES,
+    MOST_SUBJECTS,
     Action,
     Element,
     Freeze,
@@ -39,7 +40,6 @@ from stallwatch.shards.timers import Timers
 
 SHARDS = 16
 NO_SHARD = SHARDS  # for the subjects that nothing watches
-MOST_SUBJECTS = 250_000
 ROUNDING = 1e-6  # times this close are one tick, whose length need not be exact in binary
 
 

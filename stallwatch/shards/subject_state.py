@@ -50,6 +50,11 @@ REPLACED = 10 * MINUTE  # workers are replaced with every release, and do not co
 _WORKER, _RABBITMQ = System.WORKER, {System.RABBITMQ, System.RABBITMQ_NODE}
 
 
+def recovery_time(policy: Policy) -> float:
+    """For how long after a subject was unwell its incident may still need its reports."""
+    return policy.resolve_after + SLOWEST_INTERVAL
+
+
 class Context(Struct, gc=False):
     """What a subject is judged by."""
 
@@ -272,7 +277,7 @@ class SubjectState(Struct, gc=False):
             self.unwell = now
         elif now < self.reported + self._report_every(policy):
             # An incident resolves by the reports that follow it.
-            recovery = 0 if self.only_new else policy.resolve_after + SLOWEST_INTERVAL
+            recovery = 0 if self.only_new else recovery_time(policy)
             if self.reported > self.unwell + recovery:
                 return None
         self.reported = now

@@ -11,13 +11,12 @@ from stallwatch.schemas.packed import NOTHING, Packed
 from stallwatch.schemas.policy import Policy, Rule
 from stallwatch.schemas.records import ALL_QUEUES, Subject
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.series.history import SLOWEST_INTERVAL
 from stallwatch.series.metric import MetricHistory
 from stallwatch.series.queue import habits
 from stallwatch.series.queue.names import source_names
 from stallwatch.series.queue.past import QueuePast
 from stallwatch.shards.rules import key_of
-from stallwatch.shards.subject_state import SubjectState
+from stallwatch.shards.subject_state import SubjectState, recovery_time
 from stallwatch.web.catalogue import charts
 from stallwatch.web.episodes import CALM, Judgement
 from stallwatch.web.readings import Readings, readings
@@ -53,7 +52,7 @@ class SubjectSummary(Struct):
     @property
     def is_troubled(self) -> bool:
         """Or it may still be recovering."""
-        return self.stepped < self.troubled_at + self.policy.resolve_after + SLOWEST_INTERVAL
+        return self.stepped < self.troubled_at + recovery_time(self.policy)
 
     @property
     def symptoms(self) -> list[str]:

@@ -3,7 +3,7 @@
 import resource
 
 from stallwatch.formats.limits import MIB
-from stallwatch.shards.shard import MOST_SUBJECTS
+from stallwatch.schemas.records import MOST_SUBJECTS
 from tests.support.product import busy_queue, stallwatch, story, write
 
 CAP = (4096 * MIB, 4096 * MIB)

@@ -7,14 +7,15 @@ from stallwatch.formats.limits import BadRecordError, number
 from stallwatch.formats.mapping.mapper import Named
 
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
+_NAME = r"[a-zA-Z_:][\w:.]*+"
 _NUMBER = r"[-+]?(?:[\d.][\d.eE+-]*+|NaN|nan|Inf(?:inity)?|inf)"
 LINE = re.compile(
-    rf'(?P<series>[a-zA-Z_:][\w:.]*+(?:\s*+\{{(?:[^"}}]++|{_QUOTED})*+\}})?'
+    rf'(?P<series>{_NAME}(?:\s*+\{{(?:[^"}}]++|{_QUOTED})*+\}})?'
     rf'|\{{(?:[^"}}]++|{_QUOTED})*+\}})'
     rf"\s*+(?P<value>{_NUMBER})(?:\s++(?P<time>{_NUMBER}))?(?:\s++#.*)?"
 )
 NAME_ALONE = re.compile(rf"\{{{_QUOTED}(?:\s*+,\s*+(?:\w++|{_QUOTED})={_QUOTED})++\}}")
-LABELLED_SERIES = re.compile(rf"[a-zA-Z_:][\w:.]*+\{{\w++={_QUOTED}")
+LABELLED_SERIES = re.compile(rf"{_NAME}\{{\w++={_QUOTED}")
 _LABEL = re.compile(rf"\s*+([\w.]++|{_QUOTED})\s*+(?:=\s*+({_QUOTED}))?\s*+(?:,|$)")
 _ESCAPE = re.compile(r"\\(.)")
 

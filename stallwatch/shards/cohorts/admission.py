@@ -9,7 +9,6 @@ from stallwatch.detectors.queue.screen import REVIEWS
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Form
 from stallwatch.schemas.vocabulary import Queue
-from stallwatch.series.history import SLOWEST_INTERVAL
 from stallwatch.series.queue.history import NEW_NORMAL
 from stallwatch.series.queue.layout import layout_of
 from stallwatch.series.queue.observed import ObservedQueue
@@ -20,6 +19,7 @@ from stallwatch.series.track import GAPS_KEPT
 from stallwatch.shards.cohorts.numbers import Likeness
 from stallwatch.shards.entry import Entry
 from stallwatch.shards.routing import INTERLOCKED
+from stallwatch.shards.subject_state import recovery_time
 
 NEEDED = {Queue.ARRIVED, Queue.SUCCEEDED, Queue.WAITING}
 FOLLOWED = NEEDED | {Queue.STARTED, Queue.FAILED, Queue.EMPTY_POLLS, Queue.RUNNING}
@@ -59,7 +59,7 @@ def is_calm(entry: Entry, now: float) -> bool:
     """Of one that has a key, and has just been evaluated."""
     state, policy = entry.state, entry.policy
     queue, liveness = state.history, state.liveness
-    recovery = 0 if state.only_new else policy.resolve_after + SLOWEST_INTERVAL
+    recovery = 0 if state.only_new else recovery_time(policy)
     return (
         isinstance(queue, ObservedQueue)
         and _is_in_step(entry, now)
