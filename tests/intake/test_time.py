@@ -53,7 +53,8 @@ def test_a_jump_counts_once_the_next_records_confirm_it():
 
 def test_the_end_of_a_partition_confirms_a_jump_and_then_the_clock_trails_the_wall():
     _, partition = arrivals([T + n for n in range(5)] + [T + HOUR])
-    assert partition.at_end(T + DAY, T + DAY)[0].tolist() == [T + HOUR]
+    times, items = partition.at_end(T + DAY, T + DAY)
+    assert (times.tolist(), items) == ([T + HOUR], [T + HOUR])
     assert partition.clock == T + DAY - 5
 
 
