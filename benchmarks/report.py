@@ -27,6 +27,7 @@ from stallwatch.shards.subject_state import StepListener, SubjectState
 from stallwatch.web.charts import CHARTS
 from stallwatch.web.recorder import Recorder
 from stallwatch.web.report import render
+from stallwatch.web.summary import summarise
 
 JUDGED, COPIES, START = 4, 250, 1_767_571_200
 COUNTS = {name for c in CHARTS.values() if c.unit == "count" for name in c.lines | c.guides}
@@ -77,16 +78,15 @@ def week(path: Path) -> None:
 
     def tap(state: SubjectState, policy: Policy) -> None:
         recorder.tap(state, policy)
-        subject, summary = state.subject, recorder.summaries[state.subject]
+        # A trace takes its lines from its first step, so the unknown readings are needed too.
+        subject, (summary, latest) = state.subject, summarise(recorder.summaries, state, policy)
         if subject not in copies:
             copies[subject] = [
                 replace(subject, name=f"q{n}-{subject.name}") for n in range(1, COPIES)
             ]
-        counts = [
-            (name, v) for name, v in summary.latest.unpacked().items() if v and name in COUNTS
-        ]
+        counts = [(name, v) for name, v in latest.items() if v and name in COUNTS]
         for n, copy in enumerate(copies[subject], 2):
-            scaled = summary.latest.unpacked() | {name: value * n // 7 for name, value in counts}
+            scaled = latest | {name: value * n // 7 for name, value in counts}
             recorder.traces.add(copy, summary.at - 2 * MINUTE, summary.at, scaled)
         if subject.name == "queue-0" and summary.at - START in (DAY, 7 * DAY - MINUTE):
             print(f"Peak memory after day {round((summary.at - START) / DAY)}: {peak_mb()} MB")
