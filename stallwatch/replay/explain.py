@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from stallwatch.replay.replay import replay
 from stallwatch.schemas.errors import UserError
+from stallwatch.schemas.packed import Packed
 from stallwatch.schemas.policy import Policy
 from stallwatch.schemas.records import Subject
 from stallwatch.schemas.settings import Settings
@@ -29,7 +30,8 @@ class _Follower:
     def tap(self, state: SubjectState, policy: Policy) -> None:
         self.judged.add(subject := state.subject)
         if subject.name == self._name:
-            summary, _ = summarise(self.summaries, state, policy)
+            summary, latest = summarise(self.summaries, state, policy)
+            summary.latest = Packed.of(latest)
             self.episodes[subject].add(summary.at, summary.judgement)
             if summary.at <= self._until:
                 self.moments[subject] = Moment.of(summary)

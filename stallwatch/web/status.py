@@ -76,6 +76,7 @@ class Status:
             if is_troubled and was_skipped:  # a line from long before would date the onset early
                 summary.resumed = at
         summary, latest = summarise(self._summaries, state, policy)
+        summary.latest = Packed.of(latest)
         summary.troubled_at = at if is_troubled else summary.troubled_at
         summary.updated, summary.stepped, summary.parts = now, at, _parts(state, policy)
         if isinstance(queue := state.history, QueuePast) and queue.dead_letter_of is None:

@@ -36,7 +36,7 @@ class SubjectSummary(Struct):
     first: float
     at: float = -inf
     updated: float = 0  # the time on the wall, if that matters
-    latest: Packed = NOTHING
+    latest: Packed = NOTHING  # a report keeps its readings elsewhere
     judgement: Judgement = CALM
     signals: frozenset[str] = frozenset()
     job_events: bool = False
@@ -76,9 +76,7 @@ class SubjectSummary(Struct):
             if history.partitions and Queue.COMMITTED_OFFSET not in self.signals:
                 self.signals |= {Queue.COMMITTED_OFFSET}  # worked out from the topics' offsets
         latest = readings(history, policy, self.signals)
-        latest |= charts().own_readings(self.subject, history, policy)
-        self.latest = Packed.of(latest)
-        return latest
+        return latest | charts().own_readings(self.subject, history, policy)
 
     def silenced(self) -> Iterator[str]:
         """What keeps it from paging, whatever is found."""
